@@ -1,0 +1,1 @@
+//! Systematic exploration of concurrent programs, and estimates of when it will finish.

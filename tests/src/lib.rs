@@ -1,0 +1,1 @@
+//! Systems under test, with bugs that can be switched on.
