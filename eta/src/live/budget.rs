@@ -1,0 +1,126 @@
+//! `ETA_BUDGET`: when to give up on a run.
+
+use std::fmt;
+use std::time::Duration;
+
+use indicatif::HumanCount;
+
+use super::display::span;
+use super::progress::TimeLeft;
+
+/// A run is stopped early only if it would be late even with this many times less left to do than
+/// the low end of the range says. Stopping a run that would have made it is the worse mistake.
+const MARGIN: f64 = 10.0;
+
+pub(super) struct Budget {
+    limit: Duration,
+    /// Since when every estimate has said that the run is hopeless.
+    hopeless_since: Option<Duration>,
+}
+
+impl Budget {
+    #[track_caller]
+    pub(super) fn from_env() -> Option<Self> {
+        let text = super::setting("ETA_BUDGET")?;
+        let text = text.to_string_lossy();
+        match humantime::parse_duration(text.trim()) {
+            Ok(limit) => Some(Self::new(limit)),
+            Err(why) => panic!("ETA_BUDGET=`{text}` is not a duration such as 90s or 10m: {why}"),
+        }
+    }
+
+    fn new(limit: Duration) -> Self {
+        Self {
+            limit,
+            hopeless_since: None,
+        }
+    }
+
+    pub(super) fn check(
+        &mut self,
+        elapsed: Duration,
+        executions: u64,
+        left: Option<TimeLeft>,
+    ) -> Result<(), OverBudget> {
+        let spare = self.limit.saturating_sub(elapsed).as_secs_f64();
+        let hopeless = left.is_some_and(|left| left.low / MARGIN > spare);
+        self.hopeless_since = hopeless.then(|| self.hopeless_since.unwrap_or(elapsed));
+        // The first estimates are wild, and any one may be, so the verdict has to last: for a
+        // hundredth of the budget, and at least a second.
+        let patience = (self.limit / 100).max(Duration::from_secs(1));
+        let confident = (self.hopeless_since).is_some_and(|since| elapsed >= since + patience);
+        if elapsed < self.limit && !confident {
+            return Ok(());
+        }
+        Err(OverBudget {
+            limit: self.limit,
+            elapsed,
+            executions,
+            left,
+        })
+    }
+}
+
+/// The run must stop and its test must fail, with this as the message.
+#[derive(Clone, Debug)]
+pub(crate) struct OverBudget {
+    limit: Duration,
+    elapsed: Duration,
+    executions: u64,
+    left: Option<TimeLeft>,
+}
+
+impl fmt::Display for OverBudget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let limit = humantime::format_duration(self.limit);
+        let elapsed = self.elapsed.as_secs_f64();
+        write!(f, "the exploration cannot finish within ETA_BUDGET={limit}")?;
+        if let Some(left) = self.left {
+            let [likely, low, high] = [left.likely, left.low, left.high].map(|s| span(elapsed + s));
+            write!(f, ": it would need about {likely} ({low} to {high})")?;
+        }
+        write!(
+            f,
+            "\nIt was stopped after {} and {} executions, none of which failed; the rest is \
+             unchecked.\nRaise the budget, or make the model smaller.",
+            span(elapsed),
+            HumanCount(self.executions),
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The second at which a budget of ten minutes stops a run, given the seconds left at each.
+    fn stops_at(left: impl Fn(u64) -> Option<f64>) -> Option<u64> {
+        let mut budget = Budget::new(Duration::from_secs(600));
+        (0..1000).find(|&second| {
+            let left = left(second).map(|likely| TimeLeft {
+                likely,
+                low: likely / 2.0,
+                high: likely * 2.0,
+            });
+            budget.check(Duration::from_secs(second), 1, left).is_err()
+        })
+    }
+
+    #[test]
+    fn a_hopeless_run_stops_early() {
+        assert_eq!(stops_at(|_| Some(1e6)), Some(6));
+    }
+
+    #[test]
+    fn passing_spikes_do_not_stop_a_run() {
+        assert_eq!(
+            stops_at(|s| Some(if s % 5 == 0 { 1.0 } else { 1e9 })),
+            Some(600)
+        );
+    }
+
+    #[test]
+    fn a_run_without_an_estimate_stops_at_the_budget() {
+        assert_eq!(stops_at(|_| None), Some(600));
+    }
+}
