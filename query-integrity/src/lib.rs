@@ -1,1 +1,73 @@
-//! Metamorphic query testing.
+//! Tests for search code that need no expected results. They generate related queries and check
+//! that the answers agree: nothing matches both `A` and `not A`, `A and B` lies within `A`.
+//!
+//! ```
+//! use proptest::prelude::*;
+//! use query_integrity::{Queries, Subject, metamorphic};
+//!
+//! #[derive(Clone, Debug)]
+//! enum Filter {
+//!     Below(u32),
+//!     And(Box<Filter>, Box<Filter>),
+//!     Not(Box<Filter>),
+//! }
+//!
+//! fn matches(filter: &Filter, price: u32) -> bool {
+//!     match filter {
+//!         Filter::Below(limit) => price < *limit,
+//!         Filter::And(a, b) => matches(a, price) && matches(b, price),
+//!         Filter::Not(a) => !matches(a, price),
+//!     }
+//! }
+//!
+//! // Makes the tests `search::not`, `search::subset` and `search::equal`.
+//! #[metamorphic(not, subset, equal)]
+//! fn search() -> impl Subject {
+//!     Queries::new((0..100u32).prop_map(Filter::Below))
+//!         .and(|a, b| Filter::And(a.into(), b.into()))
+//!         .not(|a| Filter::Not(a.into()))
+//!         .on(vec![5, 20, 75])
+//!         .run(|prices, filter| prices.iter().copied().filter(|&price| matches(&filter, price)).collect::<Vec<_>>())
+//! }
+//! # query_integrity::Test::new("search::equal", query_integrity::Relation::Equal).run(search);
+//! ```
+//!
+//! [`metamorphic`] makes the tests, [`Queries`] describes what they run on, and [`Relation`] lists
+//! what can be checked. [`Test`] does the same without the macro.
+//!
+//! # Features
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `tokio` (default) | async builders and subjects |
+//! | `mongodb` | `Mongo`, subjects for MongoDB |
+//! | `sql` | `Sql`, subjects for any engine that can run a statement |
+//! | `sqlite`, `postgres` | `sql`, and a driver for `rusqlite` or `tokio-postgres` |
+//! | `cli` | the `query-integrity` command, with every adapter |
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+#[allow(unused, clippy::match_single_binding)]
+pub mod cli;
+mod dice;
+mod expr;
+#[cfg(any(feature = "mongodb", feature = "sql"))]
+#[allow(unused)]
+mod hunt;
+mod relation;
+mod report;
+mod runner;
+mod subject;
+
+/// The version of proptest whose strategies this crate takes.
+pub use proptest;
+pub use query_integrity_macros::metamorphic;
+pub use relation::Relation;
+pub use runner::{Failure, FailureKind, Summary, Test};
+#[doc(hidden)]
+pub use subject::state;
+pub use subject::{
+    Claim, IntoCount, IntoRows, IntoSubject, Queries, Result, Rows, Subject, Validator,
+};

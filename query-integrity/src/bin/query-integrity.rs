@@ -1,0 +1,5 @@
+//! The `query-integrity` command.
+
+fn main() -> std::process::ExitCode {
+    query_integrity::cli::main()
+}

@@ -1,0 +1,212 @@
+//! The command line. One written for the Java tool works unchanged.
+
+use std::ffi::OsString;
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
+
+use crate::relation::Relation;
+use crate::runner::random_seed;
+
+/// Finds wrong query results in MongoDB, SQLite and PostgreSQL, by checking that related queries agree.
+///
+/// Without a subcommand it checks an existing collection or table, and only reads.
+#[derive(Parser)]
+#[command(
+    name = "query-integrity",
+    version,
+    arg_required_else_help = true,
+    after_help = "Exit status: 0 all held, 1 a violation, 2 could not check."
+)]
+pub(super) struct Args {
+    /// mongodb://…, postgres://…, sqlite:PATH or sqlite::memory: [default: $MONGODB_URI]
+    #[arg(short, long, alias = "connection", global = true)]
+    url: Option<String>,
+    /// Send the statements to this sqlite3 program instead of the bundled library
+    #[arg(long, value_name = "PROGRAM", global = true)]
+    pub(super) shell: Option<PathBuf>,
+    /// Print JSON Lines, the last one a summary
+    #[arg(long, global = true)]
+    pub(super) json: bool,
+    #[command(flatten)]
+    pub(super) check: Check,
+    #[command(subcommand)]
+    pub(super) command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Look for bugs in the engine, on generated data in scratch space. With no URL, in the bundled SQLite
+    Hunt(Hunt),
+    /// Run findings again
+    Replay(Replay),
+}
+
+#[derive(clap::Args, Default, PartialEq)]
+pub(super) struct Check {
+    /// The MongoDB database, also as -db [default: the one in the URL]
+    #[arg(long, value_name = "DB")]
+    pub(super) database: Option<String>,
+    /// The collection, table or view
+    #[arg(short, long, visible_alias = "table", value_name = "NAME")]
+    pub(super) collection: Option<String>,
+    /// MongoDB: take the conditions from this filter file (- for standard input) instead of a sample
+    #[arg(short, long)]
+    pub(super) file: Option<PathBuf>,
+    /// Short for --relation not
+    #[arg(short, long, alias = "notTest")]
+    not: bool,
+    /// Short for --relation subset
+    #[arg(short, long, alias = "subsetTest")]
+    subset: bool,
+    /// Short for --relation equal
+    #[arg(short, long, alias = "equalTest")]
+    equal: bool,
+    /// Cases per relation [default: 256]
+    #[arg(long, value_name = "N")]
+    pub(super) cases: Option<NonZero<u32>>,
+    #[command(flatten)]
+    pub(super) choice: Choice,
+}
+
+/// What to generate.
+#[derive(clap::Args, Default, PartialEq)]
+pub(super) struct Choice {
+    /// not, subset, equal, partition, algebra, routes or count; may be repeated [default: all]
+    #[arg(long = "relation", value_name = "NAME", value_delimiter = ',')]
+    relations: Vec<Relation>,
+    /// The same seed gives the same queries [default: a new one]
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = seed)]
+    seed: Option<u64>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Hunt {
+    /// How long to hunt
+    #[arg(long, default_value = "60s", value_parser = humantime::parse_duration)]
+    pub(super) time: Duration,
+    /// Write each finding to a JSON file in this folder
+    #[arg(long, value_name = "DIR")]
+    pub(super) out: Option<PathBuf>,
+    /// How many cases to run at a time [default: one per core]
+    #[arg(long, value_name = "N")]
+    pub(super) threads: Option<NonZero<usize>>,
+    #[command(flatten)]
+    pub(super) choice: Choice,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Replay {
+    /// Finding files, as `hunt --out` writes them
+    #[arg(required = true, value_name = "FILE")]
+    pub(super) files: Vec<PathBuf>,
+}
+
+impl Args {
+    pub(super) fn from_command_line(
+        words: impl Iterator<Item = OsString>,
+    ) -> Result<Self, clap::Error> {
+        // clap has no long options with one dash.
+        let with_two_dashes =
+            |word: OsString| match word.to_str().and_then(|word| word.strip_prefix("-db")) {
+                Some(rest) if rest.is_empty() || rest.starts_with('=') => {
+                    format!("--database{rest}").into()
+                }
+                _ => word,
+            };
+        let mut args = Self::try_parse_from(words.map(with_two_dashes))?;
+        if args.command.is_some() && args.check != Check::default() {
+            let message = "only -u, --shell and --json may stand before `hunt` or `replay`";
+            return Err(Self::command().error(ErrorKind::ArgumentConflict, message));
+        }
+        let Check {
+            not,
+            subset,
+            equal,
+            choice,
+            ..
+        } = &mut args.check;
+        let flags = [
+            (*not, Relation::Not),
+            (*subset, Relation::Subset),
+            (*equal, Relation::Equal),
+        ];
+        choice.relations.extend(
+            flags
+                .into_iter()
+                .filter_map(|(is_set, relation)| is_set.then_some(relation)),
+        );
+        Ok(args)
+    }
+
+    pub(super) fn url(&self) -> Option<String> {
+        let from_environment = std::env::var("MONGODB_URI")
+            .ok()
+            .filter(|url| !url.is_empty() && self.shell.is_none());
+        let bundled = self.command.is_some().then(|| "sqlite::memory:".to_owned());
+        self.url.clone().or(from_environment).or(bundled)
+    }
+}
+
+impl Choice {
+    /// Each relation once, in their usual order.
+    pub(super) fn relations(&self) -> Vec<Relation> {
+        let is_wanted =
+            |relation: &&Relation| self.relations.is_empty() || self.relations.contains(relation);
+        Relation::ALL.iter().filter(is_wanted).cloned().collect()
+    }
+
+    /// Whether the user named the relations, rather than taking all that apply.
+    pub(super) fn is_explicit(&self) -> bool {
+        !self.relations.is_empty()
+    }
+
+    pub(super) fn seed(&self) -> u64 {
+        self.seed.unwrap_or_else(random_seed)
+    }
+}
+
+/// Java's seeds are signed.
+fn seed(text: &str) -> Result<u64, std::num::ParseIntError> {
+    text.parse()
+        .or_else(|_| text.parse().map(i64::cast_unsigned))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> Result<Args, clap::Error> {
+        Args::from_command_line(
+            ["query-integrity"]
+                .into_iter()
+                .chain(line.split(' '))
+                .map(OsString::from),
+        )
+    }
+
+    #[test]
+    fn takes_the_java_tools_command_lines() {
+        for line in [
+            "-u U -db shop -c listings -f F -ens --seed -5",
+            "--connection U -db=shop --collection listings --file F --notTest --subsetTest --equalTest --seed=-5",
+            "--url=U --database shop -c=listings -f=F --not --subset --equal --seed 18446744073709551611",
+        ] {
+            let args = parse(line).unwrap();
+            assert_eq!(args.url().as_deref(), Some("U"));
+            assert_eq!(args.check.database.as_deref(), Some("shop"));
+            assert_eq!(args.check.collection.as_deref(), Some("listings"));
+            assert_eq!(args.check.file, Some("F".into()));
+            assert_eq!(args.check.choice.relations(), Relation::ALL[..3]);
+            assert_eq!(args.check.choice.seed().cast_signed(), -5);
+        }
+    }
+
+    #[test]
+    fn refuses_an_option_that_a_subcommand_would_not_see() {
+        assert!(parse("-u U --json hunt --seed 1").is_ok());
+        assert!(parse("--seed 1 hunt").is_err());
+    }
+}

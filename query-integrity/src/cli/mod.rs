@@ -1,0 +1,57 @@
+//! The `query-integrity` command.
+
+mod args;
+mod check;
+mod console;
+mod engine;
+mod hunt;
+mod replay;
+
+use std::process::ExitCode;
+
+use self::args::Args;
+use self::console::{Console, Totals};
+
+/// Runs the command on the process's arguments.
+pub fn main() -> ExitCode {
+    let args = match Args::from_command_line(std::env::args_os()) {
+        Ok(args) => args,
+        Err(error) if error.use_stderr() => {
+            // A misplaced URL is quoted in the message.
+            eprint!("{}", console::redact(&error.render().to_string()));
+            return ExitCode::from(2);
+        }
+        Err(help) => help.exit(),
+    };
+    let console = Console::new(args.json);
+    let mut totals = Totals::default();
+    let ended = dispatch(&args, &console, &mut totals);
+    console.conclude(totals, ended)
+}
+
+/// Picks the engine by the URL's scheme.
+fn dispatch(args: &Args, console: &Console, totals: &mut Totals) -> Result<(), String> {
+    let url = args
+        .url()
+        .ok_or("name the database with `-u URL`, or set MONGODB_URI")?;
+    let scheme = url.split_once(':').map_or("", |(scheme, _)| scheme);
+    match scheme.to_ascii_lowercase().as_str() {
+        _ => Err(
+            "the URL must start with `mongodb://`, `mongodb+srv://`, `postgres://` or `sqlite:`"
+                .to_owned(),
+        ),
+    }
+}
+
+fn run(
+    engine: &impl engine::Engine,
+    args: &Args,
+    console: &Console,
+    totals: &mut Totals,
+) -> Result<(), String> {
+    match &args.command {
+        None => check::run(engine, &args.check, console, totals),
+        Some(args::Command::Hunt(hunt)) => hunt::run(engine, hunt, console, totals),
+        Some(args::Command::Replay(replay)) => replay::run(engine, replay, console, totals),
+    }
+}

@@ -1,0 +1,49 @@
+//! `query-integrity replay`.
+
+use serde_json::json;
+
+use super::args::Replay;
+use super::console::{Console, Totals};
+use super::engine::{Engine, open};
+use crate::hunt::{Finding, replay};
+
+pub(super) fn run(
+    engine: &impl Engine,
+    args: &Replay,
+    console: &Console,
+    totals: &mut Totals,
+) -> Result<(), String> {
+    let mut session = open(engine.scratch())?;
+    for path in args.files.iter().take_while(|_| !console.interrupted()) {
+        let file = path.display().to_string();
+        let finding = std::fs::read_to_string(path)
+            .map_err(|error| error.to_string())
+            .and_then(|text| Finding::parse(&text));
+        // One bad file does not keep the others from running.
+        let (finding, replayed) = match finding
+            .and_then(|finding| replay(&mut session, &finding).map(|replayed| (finding, replayed)))
+        {
+            Ok(both) => both,
+            Err(cause) => {
+                console.note(&format!("error: {file}: {cause}"));
+                totals.incomplete = true;
+                continue;
+            }
+        };
+        session.tally.checks += 1;
+        totals.violations += u64::from(replayed.violation.is_some());
+        let (kind, verdict) = match &replayed.violation {
+            Some(violation) => ("violation", format!("is violated: {violation}")),
+            None => ("held", "holds".to_owned()),
+        };
+        let got = json!(replayed.got);
+        console.say(
+            &format!("{file}: `{}` {verdict}; got {got}", finding.relation),
+            json!({ "type": kind, "file": file, "relation": finding.relation, "title": replayed.violation, "got": got }),
+        );
+    }
+    let (warnings, tally) = session.finish();
+    console.warn(warnings);
+    totals.tally = tally;
+    Ok(())
+}

@@ -1,0 +1,241 @@
+//! A hunt: all relations on generated data, on several threads, going on after each finding.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Mutex, Once};
+use std::time::{Duration, Instant};
+
+use super::finding::FORMAT;
+use super::replay::{got, replay};
+use super::{Adapter, Finding, Traits};
+use crate::expr::leaves_of;
+use crate::relation::{Law, Query, Relation};
+use crate::report::Report;
+use crate::runner::{Budget, Found, Plan, Problem, Session, Shrinker, Tally};
+
+const SHRINK_TIME: Duration = Duration::from_secs(20);
+/// The share of a hunt that may go into shrinking failures that look like known ones. Some of
+/// them turn out to be new, but a frequent bug must not take all the time.
+const SHARE_FOR_SUSPECTED_REPEATS: f64 = 0.2;
+
+pub(crate) struct Hunt {
+    pub(crate) seed: u64,
+    pub(crate) time: Duration,
+    pub(crate) threads: usize,
+    pub(crate) relations: Vec<Relation>,
+}
+
+/// A new cause, shrunk.
+pub(crate) struct Discovery {
+    pub(crate) finding: Finding,
+    pub(crate) report: Report,
+    pub(crate) traits: Traits,
+}
+
+/// Hears of a hunt's progress, from any of its threads.
+pub(crate) trait Observer: Sync {
+    fn started(&self, engine: &str, version: &str);
+    /// An error ends the hunt.
+    fn discovered(&self, discovery: Discovery) -> Result<(), String>;
+    /// Called after each case with the number of checks in it.
+    fn checked(&self, checks: u64);
+    fn interrupted(&self) -> bool;
+}
+
+/// What a hunt came to, beside its discoveries.
+#[derive(Default)]
+pub(crate) struct Hunted {
+    pub(crate) tally: Tally,
+    pub(crate) warnings: BTreeSet<String>,
+    /// Failures with a cause that was already reported.
+    pub(crate) repeats: u64,
+    /// Why it ended early, if it had to.
+    pub(crate) error: Option<String>,
+}
+
+struct Shared<'a> {
+    hunt: &'a Hunt,
+    observer: &'a dyn Observer,
+    started: Instant,
+    next_case: AtomicU64,
+    failed: AtomicBool,
+    causes: Mutex<Vec<Traits>>,
+    hunted: Mutex<Hunted>,
+}
+
+impl Hunt {
+    /// `open` makes each thread's subject.
+    pub(crate) fn run<S: Adapter>(
+        &self,
+        open: impl Fn() -> Result<Session<S>, String> + Sync,
+        observer: &dyn Observer,
+    ) -> Hunted {
+        let shared = Shared {
+            hunt: self,
+            observer,
+            started: Instant::now(),
+            next_case: AtomicU64::new(1),
+            failed: AtomicBool::new(false),
+            causes: Mutex::default(),
+            hunted: Mutex::default(),
+        };
+        let announce = Once::new();
+        let work = || {
+            let mut session = open()?;
+            announce.call_once(|| {
+                observer.started(session.subject.engine(), session.subject.version())
+            });
+            let result = shared.work(&mut session);
+            let (warnings, tally) = session.finish();
+            let mut hunted = shared.hunted.lock().unwrap();
+            hunted.tally.add(tally);
+            hunted.warnings.extend(warnings);
+            result
+        };
+        std::thread::scope(|scope| {
+            for _ in 0..self.threads {
+                scope.spawn(|| {
+                    if let Err(error) = work() {
+                        shared.failed.store(true, Ordering::Relaxed);
+                        shared.hunted.lock().unwrap().error.get_or_insert(error);
+                    }
+                });
+            }
+        });
+        shared.hunted.into_inner().unwrap()
+    }
+}
+
+impl Shared<'_> {
+    fn work<S: Adapter>(&self, session: &mut Session<S>) -> Result<(), String> {
+        let plan = Plan::new(
+            self.hunt.seed,
+            self.hunt.relations.clone(),
+            Plan::DEFAULT_LEAVES,
+            &session.abilities,
+        );
+        let mut on_repeats = Duration::ZERO;
+        while self.started.elapsed() < self.hunt.time && !self.must_stop() {
+            let before = session.tally.checks;
+            let found = session.run_case(&plan, self.next_case.fetch_add(1, Ordering::Relaxed))?;
+            self.observer.checked(session.tally.checks - before);
+            let Some(found) = found else { continue };
+            let since = Instant::now();
+            let has_time = on_repeats < self.started.elapsed().mul_f64(SHARE_FOR_SUSPECTED_REPEATS);
+            if !self.investigate(session, found, has_time)? {
+                self.hunted.lock().unwrap().repeats += 1;
+                on_repeats += since.elapsed();
+            }
+        }
+        Ok(())
+    }
+
+    fn must_stop(&self) -> bool {
+        self.observer.interrupted() || self.failed.load(Ordering::Relaxed)
+    }
+
+    /// Shrinks a failure, and reports it if its cause is new.
+    fn investigate<S: Adapter>(
+        &self,
+        session: &mut Session<S>,
+        mut found: Found<S>,
+        has_time: bool,
+    ) -> Result<bool, String> {
+        let interrupted = || self.must_stop();
+        let budget = || Budget {
+            time: SHRINK_TIME,
+            steps: u32::MAX,
+            interrupted: &interrupted,
+        };
+        let is_among =
+            |causes: &[Traits], traits: &Traits| causes.iter().any(|cause| cause.is_subset(traits));
+        Shrinker::new(session, &mut found, budget()).expressions();
+        if !has_time && is_among(&self.causes.lock().unwrap(), &traits(session, &found)) {
+            return Ok(false);
+        }
+        Shrinker::new(session, &mut found, budget()).fully();
+        let report = session.describe(&found.relation.to_string(), &found);
+        let traits = traits(session, &found);
+        if is_among(&self.causes.lock().unwrap(), &traits) {
+            return Ok(false);
+        }
+
+        let Some(finding) = record(session, &found, &report) else {
+            // Adapters skip their engine's errors, so this is a fault of ours.
+            return Err(report.to_string());
+        };
+        // A finding that does not replay would send someone after a bug that they cannot see.
+        // If the server has died, it cannot be asked, and the finding is kept.
+        if replay(session, &finding).is_ok_and(|replayed| replayed.violation.is_none()) {
+            session.tally.unstable += 1;
+            return Ok(true);
+        }
+        let mut causes = self.causes.lock().unwrap();
+        if is_among(&causes, &traits) {
+            return Ok(false);
+        }
+        causes.push(traits.clone());
+        self.observer
+            .discovered(Discovery {
+                finding,
+                report,
+                traits,
+            })
+            .map(|()| true)
+    }
+}
+
+fn natives<S: Adapter>(session: &Session<S>, found: &Found<S>, queries: &[Query]) -> Vec<S::Query> {
+    queries
+        .iter()
+        .filter_map(|query| {
+            session
+                .build(query, &found.trial.pool.leaves)
+                .ok()
+                .flatten()
+        })
+        .collect()
+}
+
+fn traits<S: Adapter>(session: &Session<S>, found: &Found<S>) -> Traits {
+    let trial = &found.trial;
+    let leaves: Vec<_> = leaves_of(trial.check.exprs())
+        .into_iter()
+        .map(|leaf| &trial.pool.leaves[leaf])
+        .collect();
+    session
+        .subject
+        .traits(&leaves, &natives(session, found, &trial.check.queries))
+}
+
+fn record<S: Adapter>(session: &Session<S>, found: &Found<S>, report: &Report) -> Option<Finding> {
+    let Problem::Violation { answers, .. } = &found.problem else {
+        return None;
+    };
+    let (subject, trial) = (&session.subject, &found.trial);
+    let record = |queries| {
+        natives(session, found, queries)
+            .iter()
+            .map(|query| subject.record_query(query))
+            .collect()
+    };
+    Some(Finding {
+        format: FORMAT,
+        engine: subject.engine().to_owned(),
+        version: Some(subject.version().to_owned()),
+        title: Some(report.headline.clone()),
+        setup: subject.record_setup(),
+        warm_up: record(&trial.history),
+        relation: found.relation.to_string(),
+        connective: if let Law::Joined(op) = trial.check.law {
+            Some(op.word().to_owned())
+        } else {
+            None
+        },
+        queries: record(&trial.check.queries),
+        got: answers
+            .iter()
+            .map(|answer| got(answer, |id| subject.key(id)))
+            .collect(),
+    })
+}

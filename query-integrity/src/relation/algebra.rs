@@ -1,0 +1,33 @@
+//! `A and B` is the intersection, and `A or B` the union.
+
+use std::rc::Rc;
+
+use super::subset::Subset;
+use super::{Check, Definition, Law, Query};
+use crate::expr::{Connectives, Expr, Op};
+use crate::subject::Abilities;
+
+pub(super) struct Algebra;
+
+impl Definition for Algebra {
+    fn lacks(&self, abilities: &Abilities) -> Option<&'static str> {
+        Subset.lacks(abilities)
+    }
+
+    fn arity(&self, _: Connectives) -> usize {
+        2
+    }
+
+    fn checks(&self, operands: &[Expr], _: Connectives, _: &[Rc<str>]) -> Vec<Check> {
+        let (a, b) = (&operands[0], &operands[1]);
+        let check = |(op, role)| {
+            let queries = [
+                Query::new("A", a.clone()),
+                Query::new("B", b.clone()),
+                Query::new(role, a.join(op, b)),
+            ];
+            Check::new(Law::Joined(op), queries)
+        };
+        [(Op::And, "A and B"), (Op::Or, "A or B")].map(check).into()
+    }
+}

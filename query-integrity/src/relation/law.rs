@@ -1,0 +1,415 @@
+//! The verdict on a check's answers.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::ops::Range;
+
+use super::tally::{self, Counts, MOST_QUERIES, Place};
+use crate::expr::Op;
+use crate::subject::{Answer, Comparison, Judge};
+
+/// What must hold between the answers to a check's queries, which go by their position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Law {
+    /// The two share no row.
+    Disjoint,
+    /// The first lies within the second.
+    Subset,
+    Same,
+    /// The first is the number of rows in the second.
+    Count,
+    /// The last is the sum of the others.
+    Partition,
+    /// The first half and the second half have the same sum.
+    TwoPartitions,
+    /// The third is the intersection or the union of the first two.
+    Joined(Op),
+    /// Nothing more than that the queries run. An error is shrunk under this law.
+    Runs,
+}
+
+pub(crate) enum Verdict {
+    Held,
+    /// No row was found, so nothing could have failed.
+    Empty,
+    /// The answers were cut off, and too little follows from what is left.
+    CutOff,
+    Broken(Violation),
+}
+
+/// How a law was broken, and by which rows.
+#[derive(Debug)]
+pub(crate) struct Violation {
+    clause: Clause,
+    /// In the order of the answers. Empty if it is not single rows that are wrong.
+    pub(crate) rows: Vec<Place>,
+    /// The rows are on both sides, but more often on one.
+    repeated: bool,
+}
+
+/// One of the statements that a law comes down to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Clause {
+    Apart(usize, usize),
+    Within(Side, Side),
+    /// A validator's own `same`.
+    Alike,
+    Counted,
+}
+
+/// A multiset made of answers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Side {
+    Sum(Range<usize>),
+    /// The intersection or the union of the first two.
+    Joined(Op),
+}
+
+impl Law {
+    /// How many queries the law is about.
+    #[cfg_attr(not(any(feature = "mongodb", feature = "sql")), allow(dead_code))]
+    pub(crate) fn queries(self) -> std::ops::RangeInclusive<usize> {
+        match self {
+            Law::Disjoint | Law::Subset | Law::Same | Law::Count => 2..=2,
+            Law::Joined(_) => 3..=3,
+            Law::Partition | Law::TwoPartitions => 3..=MOST_QUERIES,
+            Law::Runs => 0..=1,
+        }
+    }
+
+    fn clauses(self, queries: usize) -> Vec<Clause> {
+        let one = |index| Side::Sum(index..index + 1);
+        let equal = |a: Side, b: Side| [Clause::Within(a.clone(), b.clone()), Clause::Within(b, a)];
+        let apart = |parts: Range<usize>| {
+            parts
+                .clone()
+                .flat_map(move |a| (a + 1..parts.end).map(move |b| Clause::Apart(a, b)))
+        };
+        match self {
+            Law::Disjoint => vec![Clause::Apart(0, 1)],
+            Law::Subset => vec![Clause::Within(one(0), one(1))],
+            Law::Same => equal(one(0), one(1)).into(),
+            Law::Partition => {
+                let parts = 0..queries - 1;
+                apart(parts.clone())
+                    .chain(equal(one(parts.end), Side::Sum(parts)))
+                    .collect()
+            }
+            Law::TwoPartitions => {
+                let (first, second) = (0..queries / 2, queries / 2..queries);
+                apart(first.clone())
+                    .chain(apart(second.clone()))
+                    .chain(equal(Side::Sum(first), Side::Sum(second)))
+                    .collect()
+            }
+            // Operand by operand, so that one still counts when the other is cut off.
+            Law::Joined(op @ Op::And) => {
+                vec![
+                    Clause::Within(one(2), one(0)),
+                    Clause::Within(one(2), one(1)),
+                    Clause::Within(Side::Joined(op), one(2)),
+                ]
+            }
+            Law::Joined(op @ Op::Or) => {
+                vec![
+                    Clause::Within(one(0), one(2)),
+                    Clause::Within(one(1), one(2)),
+                    Clause::Within(one(2), Side::Joined(op)),
+                ]
+            }
+            Law::Count | Law::Runs => Vec::new(),
+        }
+    }
+
+    pub(crate) fn verdict<Id: Eq + Hash>(
+        self,
+        answers: &[Answer<Id>],
+        judge: Option<&Judge<Id>>,
+    ) -> Verdict {
+        if answers.iter().all(|answer| answer.size() == 0) {
+            return Verdict::Empty;
+        }
+        let is_complete = !answers.iter().any(Answer::is_cut_off);
+        let broken = |clause| {
+            Verdict::Broken(Violation {
+                clause,
+                rows: Vec::new(),
+                repeated: false,
+            })
+        };
+        match (self, judge) {
+            (Law::Runs, _) => return Verdict::Held,
+            (Law::Count, _) => {
+                let (count, listed) = (answers[0].size(), answers[1].size());
+                return match is_complete {
+                    _ if count < listed => broken(Clause::Counted),
+                    true if count > listed => broken(Clause::Counted),
+                    true => Verdict::Held,
+                    false => Verdict::CutOff,
+                };
+            }
+            (Law::Same, None) if is_complete && answers[0].ids() == answers[1].ids() => {
+                return Verdict::Held;
+            }
+            (Law::Same, Some(judge)) if is_complete => {
+                if judge(
+                    Comparison::Same,
+                    &Side::Sum(0..1).rows(answers),
+                    &Side::Sum(1..2).rows(answers),
+                ) {
+                    return Verdict::Held;
+                }
+                let by_multisets = self.verdict(answers, None);
+                return if matches!(by_multisets, Verdict::Broken(_)) {
+                    by_multisets
+                } else {
+                    broken(Clause::Alike)
+                };
+            }
+            _ => {}
+        }
+
+        let mut found: Vec<_> = (self.clauses(answers.len()).into_iter())
+            .filter(|clause| clause.follows(answers))
+            .map(|clause| Violation {
+                clause,
+                rows: Vec::new(),
+                repeated: true,
+            })
+            .collect();
+        // With a cut-off answer, a clause counts only if it had rows to test.
+        if !is_complete
+            && !found
+                .iter()
+                .any(|violation| violation.clause.has_rows(answers))
+        {
+            return Verdict::CutOff;
+        }
+        tally::for_each_row(answers, |place, counts| {
+            found
+                .iter_mut()
+                .for_each(|violation| violation.consider(place, counts));
+        });
+        let judge_may_accuse = matches!(self, Law::Disjoint | Law::Subset | Law::Same);
+        let is_broken = |violation: &Violation| match judge {
+            Some(judge) if judge_may_accuse || !violation.rows.is_empty() => {
+                !violation.clause.satisfies(judge, answers)
+            }
+            _ => !violation.rows.is_empty(),
+        };
+        found
+            .into_iter()
+            .find(is_broken)
+            .map_or(Verdict::Held, |mut violation| {
+                violation.rows.sort_unstable();
+                violation.repeated &= !violation.rows.is_empty();
+                Verdict::Broken(violation)
+            })
+    }
+}
+
+impl Clause {
+    /// A cut-off answer still shows that its rows are there, but never that a row is missing.
+    fn follows<Id>(&self, answers: &[Answer<Id>]) -> bool {
+        match self {
+            Clause::Within(_, wide) => !answers[wide.answers()].iter().any(Answer::is_cut_off),
+            _ => true,
+        }
+    }
+
+    fn has_rows<Id>(&self, answers: &[Answer<Id>]) -> bool {
+        match self {
+            Clause::Apart(a, b) => answers[*a].size() > 0 && answers[*b].size() > 0,
+            Clause::Within(narrow, _) => answers[narrow.answers()]
+                .iter()
+                .any(|answer| answer.size() > 0),
+            Clause::Alike | Clause::Counted => true,
+        }
+    }
+
+    fn satisfies<Id: Eq + Hash>(&self, judge: &Judge<Id>, answers: &[Answer<Id>]) -> bool {
+        let rows = |index: usize| Side::Sum(index..index + 1).rows(answers);
+        match self {
+            Clause::Apart(a, b) => judge(Comparison::Disjoint, &rows(*a), &rows(*b)),
+            Clause::Within(narrow, wide) => judge(
+                Comparison::Subset,
+                &narrow.rows(answers),
+                &wide.rows(answers),
+            ),
+            Clause::Alike | Clause::Counted => true,
+        }
+    }
+}
+
+impl Side {
+    fn answers(&self) -> Range<usize> {
+        match self {
+            Side::Sum(range) => range.clone(),
+            Side::Joined(_) => 0..2,
+        }
+    }
+
+    fn count(&self, counts: &Counts) -> u32 {
+        match self {
+            Side::Sum(range) => counts[range.clone()].iter().sum(),
+            Side::Joined(Op::And) => counts[0].min(counts[1]),
+            Side::Joined(Op::Or) => counts[0].max(counts[1]),
+        }
+    }
+
+    /// The multiset written out, for a validator.
+    fn rows<'a, Id: Eq + Hash>(&self, answers: &'a [Answer<Id>]) -> Vec<&'a Id> {
+        let mut seen = HashMap::<&Id, Counts>::new();
+        let rows = self
+            .answers()
+            .flat_map(|list| answers[list].ids().iter().map(move |id| (list, id)));
+        let adds_one = |&(list, id): &(usize, &'a Id)| {
+            let counts = seen.entry(id).or_default();
+            let before = self.count(counts);
+            counts[list] += 1;
+            self.count(counts) > before
+        };
+        rows.filter(adds_one).map(|(_, id)| id).collect()
+    }
+
+    fn name(&self, labels: &[String]) -> String {
+        let parts = labels[self.answers()]
+            .iter()
+            .map(|label| format!("`{label}`"))
+            .collect::<Vec<_>>();
+        match self {
+            Side::Sum(_) => parts.join(" + "),
+            Side::Joined(Op::And) => format!("both {}", parts.join(" and ")),
+            Side::Joined(Op::Or) => format!("the union of {}", parts.join(" and ")),
+        }
+    }
+}
+
+impl Violation {
+    fn consider(&mut self, place: Place, counts: &Counts) {
+        match &self.clause {
+            Clause::Apart(a, b) if counts[*a] > 0 && counts[*b] > 0 => self.rows.push(place),
+            Clause::Within(narrow, wide) if narrow.count(counts) > wide.count(counts) => {
+                self.rows.push(place);
+                self.repeated &= wide.count(counts) > 0;
+            }
+            _ => {}
+        }
+    }
+
+    pub(crate) fn breaks_same_clause(&self, other: &Violation) -> bool {
+        self.clause == other.clause
+    }
+
+    /// What is wrong, and what to call the offending rows, given the labels of the queries.
+    pub(crate) fn describe(&self, labels: &[String]) -> (String, String) {
+        let by_validator =
+            |claim: String| (format!("the validator denies that {claim}"), String::new());
+        match &self.clause {
+            Clause::Counted => (
+                "the count of `A` is not the number of its rows".to_owned(),
+                String::new(),
+            ),
+            Clause::Alike => {
+                by_validator(format!("`{}` and `{}` are the same", labels[0], labels[1]))
+            }
+            Clause::Apart(a, b) => {
+                let both = format!("`{}` and `{}`", labels[*a], labels[*b]);
+                if self.rows.is_empty() {
+                    return by_validator(format!("{both} are disjoint"));
+                }
+                (format!("a row is in both {both}"), "in both".to_owned())
+            }
+            Clause::Within(narrow, wide) => {
+                let (narrow, wide) = (narrow.name(labels), wide.name(labels));
+                if self.rows.is_empty() {
+                    by_validator(format!("{narrow} lies within {wide}"))
+                } else if self.repeated {
+                    (
+                        format!("a row comes more often in {narrow} than in {wide}"),
+                        format!("more often in {narrow}"),
+                    )
+                } else {
+                    (
+                        format!("a row of {narrow} is missing from {wide}"),
+                        format!("only in {narrow}"),
+                    )
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::subject::Rows;
+
+    /// Each character of an answer is a row, and a final `+` marks it as cut off.
+    fn verdict(law: Law, answers: &[&str]) -> String {
+        let rows = |text: &&str| Rows {
+            ids: text.trim_end_matches('+').chars().collect(),
+            cut_off: text.ends_with('+'),
+        };
+        let answers: Vec<_> = answers.iter().map(rows).map(Answer::Rows).collect();
+        match law.verdict(&answers, None) {
+            Verdict::Held => "held".to_owned(),
+            Verdict::Empty => "empty".to_owned(),
+            Verdict::CutOff => "cut off".to_owned(),
+            Verdict::Broken(violation) => violation
+                .rows
+                .iter()
+                .map(|&(list, at)| answers[list].ids()[at])
+                .collect(),
+        }
+    }
+
+    #[test]
+    fn compares_multisets() {
+        for (law, answers, wanted) in [
+            (Law::Same, &["abb", "bab"][..], "held"),
+            (Law::Same, &["abb", "ab"], "b"),
+            (Law::Same, &["", ""], "empty"),
+            (Law::Subset, &["aa", "ab"], "a"),
+            (Law::Disjoint, &["ab", "cb"], "b"),
+            (Law::Joined(Op::And), &["aab", "aaac", "aa"], "held"),
+            (Law::Joined(Op::And), &["aab", "aaac", "a"], "a"),
+            (Law::Joined(Op::Or), &["aab", "ac", "aabc"], "held"),
+            (Law::Joined(Op::Or), &["aab", "ac", "aaabc"], "a"),
+            (Law::Partition, &["a", "b", "c", "cba"], "held"),
+            (Law::Partition, &["a", "b", "cba"], "c"),
+            (Law::Partition, &["a", "a", "aa"], "a"),
+            (Law::TwoPartitions, &["a", "b", "", "ab"], "held"),
+            (Law::TwoPartitions, &["a", "b", "", "a"], "b"),
+        ] {
+            assert_eq!(verdict(law, answers), wanted, "{law:?} on {answers:?}");
+        }
+    }
+
+    #[test]
+    fn checks_only_what_follows_from_cut_off_answers() {
+        for (law, answers, wanted) in [
+            (Law::Same, &["ab+", "cd+"][..], "cut off"),
+            (Law::Same, &["ab+", "a"], "b"),
+            (Law::Subset, &["c", "ab+"], "cut off"),
+            (Law::Subset, &["ab+", "b"], "a"),
+            (Law::Disjoint, &["ab+", "bc+"], "b"),
+            (Law::Disjoint, &["ab+", ""], "cut off"),
+            (Law::Joined(Op::And), &["ab+", "c", "c"], "held"),
+            (Law::Joined(Op::And), &["ab+", "a", ""], "a"),
+            (Law::Joined(Op::Or), &["a", "b", "cd+"], "cd"),
+            (Law::Partition, &["ab+", "e", "cd+"], "held"),
+        ] {
+            assert_eq!(verdict(law, answers), wanted, "{law:?} on {answers:?}");
+        }
+    }
+
+    #[test]
+    fn finds_one_wrong_row_among_many() {
+        let answers = [0..50_000, 1..50_001].map(|ids| Answer::Rows(ids.rev().collect()));
+        let Verdict::Broken(violation) = Law::Subset.verdict(&answers, None) else {
+            panic!("row 0 is missing")
+        };
+        assert_eq!(violation.rows, [(0, 49_999)]);
+    }
+}

@@ -1,0 +1,23 @@
+//! `A` and `not A` share no row.
+
+use std::rc::Rc;
+
+use super::{Check, Definition, Law, Query};
+use crate::expr::{Connectives, Expr};
+use crate::subject::Abilities;
+
+pub(super) struct Not;
+
+impl Definition for Not {
+    fn lacks(&self, abilities: &Abilities) -> Option<&'static str> {
+        (!abilities.connectives.not).then_some("a way to negate a query: add `.not(..)`")
+    }
+
+    fn checks(&self, operands: &[Expr], _: Connectives, _: &[Rc<str>]) -> Vec<Check> {
+        let a = &operands[0];
+        vec![Check::new(
+            Law::Disjoint,
+            [Query::new("A", a.clone()), Query::new("not A", a.negated())],
+        )]
+    }
+}

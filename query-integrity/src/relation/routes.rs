@@ -1,0 +1,27 @@
+//! Every other way to run `A` finds the same rows.
+
+use std::rc::Rc;
+
+use super::{Check, Definition, Law, Query};
+use crate::expr::{Connectives, Expr};
+use crate::subject::{Abilities, Route};
+
+pub(super) struct Routes;
+
+impl Definition for Routes {
+    fn lacks(&self, abilities: &Abilities) -> Option<&'static str> {
+        (!abilities.has_routes)
+            .then_some("a second way to run a query: add `.route(name, ..)` after `.run(..)`")
+    }
+
+    fn checks(&self, operands: &[Expr], _: Connectives, routes: &[Rc<str>]) -> Vec<Check> {
+        let a = Query::new("A", operands[0].clone());
+        let check = |name: &Rc<str>| {
+            Check::new(
+                Law::Same,
+                [a.clone(), a.clone().by(Route::Named(name.clone()))],
+            )
+        };
+        routes.iter().map(check).collect()
+    }
+}

@@ -1,0 +1,215 @@
+//! The text of a failure.
+
+use std::fmt::{self, Debug, Display};
+
+use crate::expr::Expr;
+use crate::subject::Answer;
+
+/// More offending rows than this would bury the queries.
+const MOST_ROWS: usize = 10;
+const MOST_HISTORY: usize = 30;
+const MOST_DATA_LINES: usize = 200;
+/// The column of row counts does not move right for a query that is longer than this.
+const WIDEST_QUERY: usize = 72;
+
+/// Everything that is said about one failure.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Report {
+    /// The test's name.
+    pub(crate) title: String,
+    pub(crate) headline: String,
+    pub(crate) queries: Vec<QueryLine>,
+    /// The offending rows, or the error.
+    pub(crate) evidence: Option<String>,
+    pub(crate) data: Option<String>,
+    /// The queries that must run first for the failure to show.
+    pub(crate) history: Vec<String>,
+    pub(crate) footer: Vec<String>,
+    /// What starts a comment, if the report is to be a script for the engine's shell.
+    pub(crate) comment: Option<&'static str>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct QueryLine {
+    pub(crate) label: String,
+    pub(crate) text: String,
+    /// How many rows it found.
+    pub(crate) outcome: String,
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lines = match self.comment {
+            Some(comment) => self.as_script(comment),
+            None => self.as_table(),
+        };
+        f.write_str(lines.join("\n").trim_end())
+    }
+}
+
+impl Report {
+    fn as_table(&self) -> Vec<String> {
+        let width = |text: &String| text.chars().count();
+        let label_width = self
+            .queries
+            .iter()
+            .map(|query| width(&query.label))
+            .max()
+            .unwrap_or(0);
+        let text_widths = self.queries.iter().map(|query| width(&query.text));
+        let text_width = text_widths
+            .filter(|&width| width <= WIDEST_QUERY)
+            .max()
+            .unwrap_or(0);
+
+        let mut body = Vec::new();
+        for QueryLine {
+            label,
+            text,
+            outcome,
+        } in &self.queries
+        {
+            body.push(format!(
+                "{label:label_width$}  {text:text_width$}   {outcome}"
+            ));
+        }
+        body.extend(self.evidence.clone());
+        if !self.history.is_empty() {
+            body.push(
+                "\nonly after these queries on the same data, so suspect a stale cache:".to_owned(),
+            );
+            body.extend(
+                self.history
+                    .iter()
+                    .take(MOST_HISTORY)
+                    .map(|query| format!("  {query}")),
+            );
+            body.extend(more(self.history.len(), MOST_HISTORY).map(|more| format!("  {more}")));
+        }
+        if let Some(data) = &self.data {
+            let shown: Vec<_> = data.lines().take(MOST_DATA_LINES).collect();
+            body.push(format!("\ndata: {}", shown.join("\n")));
+            body.extend(
+                more(data.lines().count(), MOST_DATA_LINES).map(|more| format!("{more} lines")),
+            );
+        }
+        body.push(format!("\n{}", self.footer.join("\n")));
+
+        let mut lines = vec![format!("{}: {}\n", self.title, self.headline)];
+        lines.extend(body.iter().map(|text| prefixed(" ", text)));
+        lines
+    }
+
+    /// Only the statements are not comments, so the whole report can be pasted.
+    fn as_script(&self, comment: &str) -> Vec<String> {
+        let note = |text: &str| prefixed(comment, text);
+        let mut lines = vec![note(&format!("{}: {}", self.title, self.headline))];
+        lines.extend(self.evidence.as_deref().map(note));
+        lines.push(String::new());
+        lines.extend(
+            self.data
+                .iter()
+                .map(|data| format!("{}\n", data.trim_end())),
+        );
+        if !self.history.is_empty() {
+            lines.push(note("it shows only after these queries:"));
+            lines.push(format!("{}\n", self.history.join("\n")));
+        }
+        for QueryLine {
+            label,
+            text,
+            outcome,
+        } in &self.queries
+        {
+            lines.extend([note(&format!("{label}: {outcome}")), text.clone()]);
+        }
+        lines.push(String::new());
+        lines.extend(self.footer.iter().map(|line| note(line)));
+        lines
+    }
+}
+
+/// `text` with `prefix` before each line, whatever a shell may take for the end of one.
+fn prefixed(prefix: &str, text: &str) -> String {
+    let lines = text.split(['\n', '\r', '\u{2028}', '\u{2029}']);
+    let lines = lines.map(|line| {
+        if line.is_empty() {
+            String::new()
+        } else {
+            format!("{prefix} {}", line.trim_end())
+        }
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+fn more(total: usize, shown: usize) -> Option<String> {
+    (total > shown).then(|| format!("and {} more", total - shown))
+}
+
+/// `1 row`, `2 rows`.
+pub(crate) fn counted(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub(crate) fn outcome<Id>(answer: &Answer<Id>) -> String {
+    match answer {
+        Answer::Count(count) => format!("counts {count}"),
+        Answer::Rows(_) if answer.is_cut_off() => {
+            format!("{}, cut off", counted(answer.size(), "row"))
+        }
+        Answer::Rows(_) => counted(answer.size(), "row"),
+    }
+}
+
+/// The first few of `rows`.
+pub(crate) fn list<'a, Id: Debug + 'a>(rows: impl ExactSizeIterator<Item = &'a Id>) -> String {
+    let more = more(rows.len(), MOST_ROWS);
+    let shown: Vec<_> = rows
+        .take(MOST_ROWS)
+        .map(|id| format!("{id:?}"))
+        .chain(more)
+        .collect();
+    if shown.is_empty() {
+        "none".to_owned()
+    } else {
+        shown.join(", ")
+    }
+}
+
+/// A query that has no text of its own, written with the connectives' names.
+pub(crate) fn spell_out<L: Debug>(expr: &Expr, leaves: &[L]) -> String {
+    let operands = || {
+        expr.children()
+            .map(|child| spell_out(child, leaves))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    match expr {
+        Expr::Leaf(leaf) => format!("{:?}", leaves[*leaf]),
+        Expr::Not(_) => format!("not({})", operands()),
+        Expr::Unknown(_) => format!("unknown({})", operands()),
+        Expr::Join(op, ..) => format!("{}({})", op.word(), operands()),
+        Expr::All => "all()".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_cannot_break_out_of_a_comment() {
+        let report = Report {
+            evidence: Some("a\nDROP TABLE t;\rb".to_owned()),
+            comment: Some("--"),
+            ..Report::default()
+        };
+        assert!(
+            report
+                .to_string()
+                .split(['\n', '\r'])
+                .all(|line| line.starts_with("--")),
+            "{report}"
+        );
+    }
+}

@@ -1,0 +1,26 @@
+//! Runs a relation against a subject: generates cases, confirms what fails, shrinks it and reports it.
+
+mod case;
+mod confirm;
+mod executor;
+mod found;
+mod outcome;
+mod panics;
+mod pool;
+mod regressions;
+mod session;
+mod shrink;
+mod tally;
+mod test;
+
+pub(crate) use case::Plan;
+pub(crate) use executor::Executor;
+pub(crate) use found::Found;
+pub use outcome::{Failure, FailureKind, Summary};
+pub(crate) use session::Session;
+pub(crate) use shrink::{Budget, Shrinker};
+pub use test::Test;
+#[cfg(feature = "cli")]
+pub(crate) use test::random_seed;
+#[cfg(any(feature = "mongodb", feature = "sql"))]
+pub(crate) use {found::Problem, tally::Tally};

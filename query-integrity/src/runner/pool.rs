@@ -1,0 +1,144 @@
+//! The conditions of a case. They are few and related, because planners go wrong where two
+//! conditions meet on one field or one value.
+
+use std::fmt::Debug;
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use foldhash::quality::FixedState;
+
+use super::session::Session;
+use crate::dice::Dice;
+use crate::expr::Expr;
+use crate::relation::{Check, Query, rule};
+use crate::subject::{Backend, Claim, Drawn, Fault, Seeds};
+
+/// How many queries a search for a boundary may send.
+const MOST_PROBES: usize = 24;
+
+#[derive(Clone)]
+pub(crate) struct Pool<L> {
+    /// What `Expr::Leaf` indexes.
+    pub(crate) leaves: Vec<L>,
+    pub(super) sources: Vec<Source<L>>,
+}
+
+/// Where a condition came from, and so how it shrinks.
+#[derive(Clone)]
+pub(super) enum Source<L> {
+    Leaf(Drawn<L>),
+    /// This condition and the next are the sides of a claim, and only change together.
+    Claim(Drawn<Claim<L>>),
+    SecondSide,
+}
+
+impl<L: Clone + Debug + 'static> Pool<L> {
+    pub(super) fn new() -> Self {
+        Self {
+            leaves: Vec::with_capacity(8),
+            sources: Vec::with_capacity(8),
+        }
+    }
+
+    fn push(&mut self, leaf: Drawn<L>) {
+        self.leaves.push(leaf.value());
+        self.sources.push(Source::Leaf(leaf));
+    }
+
+    pub(super) fn push_claim(&mut self, drawn: Drawn<Claim<L>>) -> Check {
+        let claim = drawn.value();
+        let check = rule::check(claim.comparison, self.leaves.len());
+        self.leaves.extend(claim.sides);
+        self.sources
+            .extend([Source::Claim(drawn), Source::SecondSide]);
+        check
+    }
+
+    /// Adds three to seven conditions, each neighbour beside its original. Queries sent on the way
+    /// go into `history`.
+    pub(super) fn refill<S: Backend<Leaf = L>>(
+        &mut self,
+        session: &mut Session<S>,
+        history: &mut Vec<Query>,
+        seeds: &mut Seeds,
+    ) -> Result<Range<usize>, Fault> {
+        let size = seeds.dice.between(3, 6);
+        let mut at_boundary = Vec::new();
+        if session.abilities.blind && seeds.dice.percent(40) {
+            at_boundary = self.boundary(session.subject.draw_leaf(seeds)?, session, history);
+        }
+        let start = self.leaves.len();
+        at_boundary.into_iter().for_each(|leaf| self.push(leaf));
+        while self.leaves.len() - start < size {
+            let leaf = session.subject.draw_leaf(seeds)?;
+            let original = leaf.clone();
+            self.push(leaf);
+            if seeds.dice.percent(45) {
+                let own = session
+                    .subject
+                    .draw_neighbour(&self.leaves[self.leaves.len() - 1], seeds);
+                self.push(own.unwrap_or_else(|| simplified(&original, &mut seeds.dice)));
+            }
+        }
+        Ok(start..self.leaves.len())
+    }
+
+    /// Simplifies `leaf` for as long as it finds the same rows. That ends at a value in the data,
+    /// where off-by-one faults are. Returns the conditions on both sides of that edge.
+    fn boundary<S: Backend<Leaf = L>>(
+        &mut self,
+        leaf: Drawn<L>,
+        session: &mut Session<S>,
+        history: &mut Vec<Query>,
+    ) -> Vec<Drawn<L>> {
+        let mut probe = |leaf: &Drawn<L>, value: L| {
+            let query = Query::new("probe", Expr::Leaf(self.leaves.len()));
+            self.leaves.push(value);
+            self.sources.push(Source::Leaf(leaf.clone()));
+            let answer = session.ask(&query, &self.leaves).ok().flatten();
+            history.push(query);
+            let hashes = |ids: &[S::Id]| {
+                ids.iter().fold(0u64, |sum, id| {
+                    sum.wrapping_add(FixedState::default().hash_one(id))
+                })
+            };
+            answer.map(|answer| (answer.size(), hashes(answer.ids())))
+        };
+        // A condition that ends in an error stays in the pool, for a check to report.
+        let Some(rows) = probe(&leaf, leaf.value()) else {
+            return vec![leaf];
+        };
+        let (mut walk, mut kept) = (leaf.walk(), true);
+        let (mut inside, mut outside, mut gap) = (leaf, None, u64::MAX);
+        for _ in 0..MOST_PROBES {
+            if !walk.step(kept) {
+                break;
+            }
+            let here = walk.here();
+            let Some(other) = probe(&here, here.value()) else {
+                return vec![inside, here];
+            };
+            kept = other == rows;
+            if kept {
+                inside = here;
+            } else if other.0.abs_diff(rows.0) <= gap {
+                (outside, gap) = (Some(here), other.0.abs_diff(rows.0));
+            }
+        }
+        [inside].into_iter().chain(outside).collect()
+    }
+}
+
+/// One of the simplifications of `leaf`.
+fn simplified<L: 'static>(leaf: &Drawn<L>, dice: &mut Dice) -> Drawn<L> {
+    // Stepping back again and again ends next to the original; stepping on ends far from it.
+    let onwards = *dice.pick(&[0, 0, 50, 100]);
+    let (mut walk, mut kept) = (leaf.walk(), true);
+    for _ in 0..dice.between(1, 14) {
+        if !walk.step(kept) {
+            break;
+        }
+        kept = dice.percent(onwards);
+    }
+    walk.here()
+}

@@ -1,0 +1,169 @@
+//! One subject under test. Every call into the user's code goes through here.
+
+use std::rc::Rc;
+
+use proptest::test_runner::{Config, RngAlgorithm};
+
+use super::executor::{self, Executor};
+use super::found::Problem;
+use super::panics;
+use super::tally::Tally;
+use crate::relation::{Check, Query, Verdict};
+use crate::subject::{Abilities, Answer, Backend, Drawn, Fault};
+
+pub(crate) struct Session<S: Backend> {
+    pub(crate) subject: S,
+    pub(crate) abilities: Abilities,
+    pub(crate) tally: Tally,
+    pub(super) proptest: Rc<Config>,
+    pub(super) executor: Executor,
+}
+
+/// What came of running a check.
+pub(super) enum Seen<Id> {
+    /// Any verdict but a broken law.
+    Fine(Verdict),
+    Skipped(String),
+    Unsayable,
+    /// It compares a query with itself.
+    Identical,
+    Failed(Problem<Id>),
+}
+
+impl<S: Backend> Session<S> {
+    /// `executor` is the one that the subject was made on.
+    pub(crate) fn new(subject: S, mut executor: Executor) -> Result<Self, String> {
+        let abilities = subject.abilities();
+        if abilities.is_async {
+            executor.start()?;
+        }
+        let mut proptest = Config {
+            failure_persistence: None,
+            ..Config::default()
+        };
+        // Each value has a generator of its own, and this one is far cheaper to start.
+        if std::env::var_os("PROPTEST_RNG_ALGORITHM").is_none() {
+            proptest.rng_algorithm = RngAlgorithm::XorShift;
+        }
+        Ok(Self {
+            subject,
+            abilities,
+            tally: Tally::default(),
+            proptest: Rc::new(proptest),
+            executor,
+        })
+    }
+
+    /// Lets the subject clean up. Returns its warnings and the final counts.
+    pub(crate) fn finish(mut self) -> (Vec<String>, Tally) {
+        self.wait(async |subject| subject.finish().await);
+        let Self {
+            subject,
+            executor,
+            tally,
+            ..
+        } = self;
+        let warnings = subject.warnings();
+        executor.enter(|| drop(subject));
+        (warnings, tally)
+    }
+
+    pub(crate) fn wait<T>(&mut self, work: impl AsyncFnOnce(&mut S) -> T) -> T {
+        let future = work(&mut self.subject);
+        if self.abilities.is_async {
+            self.executor.wait(future)
+        } else {
+            self.executor.enter(|| executor::ready(future))
+        }
+    }
+
+    pub(super) fn load(&mut self, data: &Drawn<S::Data>) -> Result<(), Fault> {
+        panics::catch(|| self.wait(async |subject| subject.load(data.value()).await))
+    }
+
+    pub(crate) fn build(
+        &self,
+        query: &Query,
+        leaves: &[S::Leaf],
+    ) -> Result<Option<S::Query>, Fault> {
+        panics::catch(|| Ok(self.subject.build(&query.route, &query.expr, leaves)))
+    }
+
+    /// The answer to one query, or `None` if it cannot be said.
+    pub(super) fn ask(
+        &mut self,
+        query: &Query,
+        leaves: &[S::Leaf],
+    ) -> Result<Option<Answer<S::Id>>, Fault> {
+        self.build(query, leaves)?
+            .map(|query| self.send(query))
+            .transpose()
+    }
+
+    fn send(&mut self, query: S::Query) -> Result<Answer<S::Id>, Fault> {
+        self.tally.queries += 1;
+        panics::catch(|| self.wait(async |subject| subject.run(query).await))
+    }
+
+    /// Runs a check's queries in their order and judges the answers. The error is a fatal one.
+    pub(super) fn run(&mut self, check: &Check, leaves: &[S::Leaf]) -> Result<Seen<S::Id>, String> {
+        let mut queries = Vec::with_capacity(check.queries.len());
+        for (index, query) in check.queries.iter().enumerate() {
+            match self.build(query, leaves) {
+                Ok(Some(query)) => queries.push(query),
+                Ok(None) => return Ok(Seen::Unsayable),
+                Err(fault) => return Seen::from_fault(fault, Some(index)),
+            }
+        }
+        if check.may_compare_with_itself() {
+            let text = self.subject.show(&queries[0]);
+            if text.is_some() && text == self.subject.show(&queries[1]) {
+                return Ok(Seen::Identical);
+            }
+        }
+
+        let mut answers = Vec::with_capacity(queries.len());
+        let sent = if self.abilities.concurrent {
+            self.tally.queries += queries.len() as u64;
+            let together = self.wait(async |subject| subject.run_together(queries).await);
+            together
+                .into_iter()
+                .try_for_each(|answer| answer.map(|answer| answers.push(answer)))
+        } else {
+            queries
+                .into_iter()
+                .try_for_each(|query| self.send(query).map(|answer| answers.push(answer)))
+        };
+        match sent {
+            Ok(()) => Ok(self.judge(check, answers)),
+            Err(fault) => Seen::from_fault(fault, Some(answers.len())),
+        }
+    }
+
+    pub(super) fn judge(&self, check: &Check, answers: Vec<Answer<S::Id>>) -> Seen<S::Id> {
+        match check.law.verdict(&answers, self.subject.judge()) {
+            Verdict::Broken(violation) => Seen::Failed(Problem::Violation { violation, answers }),
+            verdict => Seen::Fine(verdict),
+        }
+    }
+}
+
+impl<Id> Seen<Id> {
+    /// `query` is the position of the query that the fault came from, or `None` for loading.
+    pub(super) fn from_fault(fault: Fault, query: Option<usize>) -> Result<Self, String> {
+        match fault {
+            Fault::Fatal(message) => Err(message),
+            Fault::Skipped(reason) => Ok(Seen::Skipped(reason)),
+            Fault::Error(message) => Ok(Seen::Failed(Problem::Fault {
+                query,
+                message,
+                panicked_at: None,
+            })),
+            Fault::Panic { message, location } => Ok(Seen::Failed(Problem::Fault {
+                query,
+                message,
+                panicked_at: Some(location),
+            })),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Counts what a run really checked.
+
+use std::collections::BTreeMap;
+
+use crate::report::counted;
+
+/// How many distinct reasons for skipping are kept. Messages that quote the query are all distinct.
+const MOST_REASONS: usize = 20;
+
+/// What became of one draw of a relation's operands. Where a draw leads to several checks, the
+/// greatest outcome counts.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Outcome {
+    Unsayable,
+    Identical,
+    Empty,
+    CutOff,
+    Skipped(String),
+    Unstable,
+    Effective,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tally {
+    pub(crate) cases: u64,
+    /// The queries sent, those for confirming and shrinking included.
+    pub(crate) queries: u64,
+    pub(crate) checks: u64,
+    /// The checks that could have failed.
+    pub(crate) effective: u64,
+    /// The checks given up because of an expected error.
+    pub(crate) errors: u64,
+    /// The checks given up because their answers changed.
+    pub(crate) unstable: u64,
+    pub(crate) reasons: BTreeMap<String, u64>,
+    unsayable: u64,
+    identical: u64,
+    empty: u64,
+    cut_off: u64,
+}
+
+impl Tally {
+    pub(super) fn record(&mut self, outcome: Outcome) {
+        self.checks += 1;
+        *match outcome {
+            Outcome::Unsayable => &mut self.unsayable,
+            Outcome::Identical => &mut self.identical,
+            Outcome::Empty => &mut self.empty,
+            Outcome::CutOff => &mut self.cut_off,
+            Outcome::Unstable => &mut self.unstable,
+            Outcome::Effective => &mut self.effective,
+            Outcome::Skipped(reason) => {
+                self.add_reason(reason, 1);
+                &mut self.errors
+            }
+        } += 1;
+    }
+
+    fn add_reason(&mut self, reason: String, times: u64) {
+        if self.reasons.len() < MOST_REASONS || self.reasons.contains_key(&reason) {
+            *self.reasons.entry(reason).or_default() += times;
+        }
+    }
+
+    #[cfg_attr(not(any(feature = "mongodb", feature = "sql")), allow(dead_code))]
+    pub(crate) fn add(&mut self, other: Tally) {
+        self.cases += other.cases;
+        self.queries += other.queries;
+        self.checks += other.checks;
+        self.effective += other.effective;
+        self.errors += other.errors;
+        self.unstable += other.unstable;
+        self.unsayable += other.unsayable;
+        self.identical += other.identical;
+        self.empty += other.empty;
+        self.cut_off += other.cut_off;
+        other
+            .reasons
+            .into_iter()
+            .for_each(|(reason, times)| self.add_reason(reason, times));
+    }
+
+    pub(crate) fn skipped(&self) -> u64 {
+        self.errors + self.unstable
+    }
+
+    /// Why a run with no effective check is no pass.
+    pub(crate) fn nothing_checked(&self) -> Option<String> {
+        (self.effective == 0).then(|| match self.checks {
+            0 => "nothing was checked: the number of cases is 0".to_owned(),
+            checks => format!(
+                "nothing was checked: none of {} could have failed{}",
+                counted(checks, "check"),
+                self.advice()
+            ),
+        })
+    }
+
+    pub(crate) fn warning(&self) -> Option<String> {
+        (self.effective > 0 && self.effective * 10 < self.checks).then(|| {
+            format!(
+                "only {} of {} checks could have failed{}",
+                self.effective,
+                self.checks,
+                self.advice()
+            )
+        })
+    }
+
+    /// What the other checks came to, the most frequent first, and what to change.
+    fn advice(&self) -> String {
+        let commonest = self
+            .reasons
+            .iter()
+            .max_by_key(|(_, times)| **times)
+            .map_or("", |(reason, _)| reason);
+        let errors = format!("ended in an error that is skipped, such as: {commonest}");
+        let mut causes = [
+            (
+                self.empty,
+                "had only empty results: add data, or generate conditions that match it",
+            ),
+            (
+                self.cut_off,
+                "had results that were cut off: raise the limit, or generate narrower conditions",
+            ),
+            (self.errors, errors.as_str()),
+            (
+                self.unstable,
+                "had answers that changed when asked again: test on data that holds still, or add `.confirm(..)`",
+            ),
+            (
+                self.unsayable,
+                "could not be said, because a connective returned `None`: generate conditions that combine",
+            ),
+            (
+                self.identical,
+                "compared a query with itself: this relation has nothing to check here, so leave it out",
+            ),
+        ];
+        causes.sort_by_key(|(times, _)| std::cmp::Reverse(*times));
+        causes
+            .iter()
+            .filter(|(times, _)| *times > 0)
+            .map(|(times, cause)| format!("\n  {times} {cause}"))
+            .collect()
+    }
+}

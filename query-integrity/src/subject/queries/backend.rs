@@ -1,0 +1,150 @@
+//! A finished builder, as the runner sees it.
+
+use std::error::Error;
+use std::fmt::Debug;
+use std::hash::Hash;
+use std::rc::Rc;
+
+use super::state::Runs;
+use super::{AnyData, Policy, Queries};
+use crate::expr::Expr;
+use crate::subject::{
+    Abilities, Answer, Backend, Claim, Drawn, Fault, Judge, Route, Seeds, Subject, describe,
+};
+
+/// Enough for the default number of cases to meet every shape of up to three conditions.
+const CHECKS_PER_CASE: usize = 6;
+
+impl Policy {
+    fn fault(&self, error: Box<dyn Error>) -> Fault {
+        let is_expected = self
+            .expected_errors
+            .iter()
+            .any(|expected| expected(&*error));
+        if is_expected {
+            Fault::Skipped(describe(&*error))
+        } else {
+            Fault::Error(describe(&*error))
+        }
+    }
+}
+
+impl<L, Q, S, Mode, Id> Subject for Queries<L, Q, S, Mode, Runs<S, Q, Id>>
+where
+    L: Clone + Debug + 'static,
+    Q: 'static,
+    S: 'static,
+    Id: Eq + Hash + Debug + 'static,
+{
+}
+
+impl<L, Q, S, Mode, Id> Backend for Queries<L, Q, S, Mode, Runs<S, Q, Id>>
+where
+    L: Clone + Debug + 'static,
+    Q: 'static,
+    S: 'static,
+    Id: Eq + Hash + Debug + 'static,
+{
+    type Leaf = L;
+    type Data = Box<dyn AnyData>;
+    /// The index of the way to run it, or `None` to count.
+    type Query = (Option<usize>, Q);
+    type Id = Id;
+
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            connectives: self.grammar.connectives(),
+            has_routes: !self.run.routes.is_empty(),
+            has_count: self.system.count.is_some(),
+            rules: self
+                .grammar
+                .rules
+                .iter()
+                .map(|(name, _)| name.clone())
+                .collect(),
+            is_async: self.system.is_async,
+            concurrent: false,
+            blind: true,
+            checks_per_case: CHECKS_PER_CASE,
+            settle: self.policy.settle,
+            comment: None,
+        }
+    }
+
+    fn draw_data(&self, seeds: &mut Seeds) -> Result<Option<Drawn<Self::Data>>, Fault> {
+        self.system
+            .data
+            .as_ref()
+            .map(|data| Drawn::from_strategy(&data.strategy, seeds))
+            .transpose()
+    }
+
+    async fn load(&mut self, value: Self::Data) -> Result<(), Fault> {
+        let Some(data) = &mut self.system.data else {
+            return Ok(());
+        };
+        data.load
+            .call(&mut self.system.value, value)
+            .await
+            .map_err(|error| self.policy.fault(error))
+    }
+
+    fn draw_leaf(&self, seeds: &mut Seeds) -> Result<Drawn<L>, Fault> {
+        Drawn::from_strategy(&self.grammar.simple, seeds)
+    }
+
+    fn draw_claim(&self, rule: &str, seeds: &mut Seeds) -> Result<Drawn<Claim<L>>, Fault> {
+        // A name that was given twice stands for the claims of both.
+        let named: Vec<_> = self
+            .grammar
+            .rules
+            .iter()
+            .filter(|(name, _)| name == rule)
+            .collect();
+        let (_, claims) = seeds.dice.pick(&named);
+        Drawn::from_strategy(claims, seeds)
+    }
+
+    fn routes(&self) -> Vec<Rc<str>> {
+        self.run.routes.clone()
+    }
+
+    fn build(&self, route: &Route, expr: &Expr, leaves: &[L]) -> Option<Self::Query> {
+        let way = match route {
+            Route::Main => Some(0),
+            Route::Named(name) => Some(1 + self.run.routes.iter().position(|route| route == name)?),
+            Route::Count => None,
+        };
+        Some((way, self.grammar.say(expr, leaves)?))
+    }
+
+    async fn run(&mut self, (way, query): Self::Query) -> Result<Answer<Id>, Fault> {
+        let system = &mut self.system.value;
+        let answer = match (way, &mut self.system.count) {
+            (Some(way), _) => self.run.ways[way]
+                .call(system, query)
+                .await
+                .map(Answer::Rows),
+            (None, Some(count)) => count.call(system, query).await.map(Answer::Count),
+            (None, None) => unreachable!("`count` refuses a subject that cannot count"),
+        };
+        answer.map_err(|error| self.policy.fault(error))
+    }
+
+    fn judge(&self) -> Option<&Judge<Id>> {
+        self.run.judge.as_ref()
+    }
+
+    fn show(&self, (_, query): &Self::Query) -> Option<String> {
+        self.grammar.show.as_ref().map(|show| show(query))
+    }
+
+    fn show_data(&self, data: &Self::Data) -> String {
+        let line = format!("{data:?}");
+        if line.len() <= 100 {
+            line
+        } else {
+            format!("{data:#?}")
+        }
+    }
+}

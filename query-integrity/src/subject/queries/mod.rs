@@ -1,0 +1,330 @@
+//! The builder that makes a subject of any search code.
+
+mod backend;
+mod grammar;
+
+use std::any::Any;
+use std::error::Error;
+use std::fmt::Debug;
+use std::hash::Hash;
+use std::marker::PhantomData;
+use std::rc::Rc;
+use std::time::Duration;
+
+use proptest::strategy::{BoxedStrategy, Strategy};
+
+use self::grammar::Grammar;
+use self::state::{Async, Blocking, NoRun, NoSystem, Runs};
+use super::closure::{Closure, Loaded};
+use super::{Claim, IntoCount, IntoRows, Validator, validator};
+
+/// How far a [`Queries`] builder has come. These types are inferred, and appear only in compiler messages.
+pub mod state {
+    use std::rc::Rc;
+
+    use crate::subject::closure::Closure;
+    use crate::subject::{Judge, Rows};
+
+    /// Neither `.on` nor `.on_async` has been called.
+    pub enum NoSystem {}
+    /// After `.on`: the closures are plain ones.
+    pub enum Blocking {}
+    /// After `.on_async`: the closures are async.
+    pub enum Async {}
+
+    /// `.run` has not been called.
+    #[non_exhaustive]
+    pub struct NoRun;
+
+    /// After `.run`: queries of type `Q` on a system `S` find rows that go by an `Id`.
+    pub struct Runs<S, Q, Id> {
+        /// The ordinary way first, and then each route.
+        pub(super) ways: Vec<Closure<S, Q, Rows<Id>>>,
+        pub(super) routes: Vec<Rc<str>>,
+        pub(super) judge: Option<Judge<Id>>,
+    }
+}
+
+/// Describes a subject: how to make simple queries, how to combine them, and what to run them on.
+///
+/// Start with [`new`](Self::new) or [`build`](Self::build), name the system with [`on`](Self::on)
+/// or [`on_async`](Self::on_async), and then say how to [`run`](Self::run) a query. The rest is optional.
+///
+/// ```
+/// use query_integrity::{Queries, Relation, Test};
+///
+/// // A query is a set of the numbers below 8, written as bits.
+/// Test::new("bits::algebra", Relation::Algebra).run(|| {
+///     Queries::new(0..=255u8)
+///         .and(|a, b| a & b)
+///         .or(|a, b| a | b)
+///         .not(|a| !a)
+///         .on(0..8u8)
+///         .run(|rows, bits| rows.clone().filter(|row| bits >> row & 1 == 1).collect::<Vec<_>>())
+/// });
+/// ```
+#[must_use = "a subject does nothing until it is tested"]
+pub struct Queries<L, Q = L, S = (), Mode = NoSystem, Run = NoRun> {
+    grammar: Grammar<L, Q>,
+    policy: Policy,
+    system: System<S, Q>,
+    run: Run,
+    mode: PhantomData<Mode>,
+}
+
+/// What to make of errors and of answers that change.
+#[derive(Default)]
+struct Policy {
+    expected_errors: Vec<Box<ErrorTest>>,
+    settle: Option<(u32, Duration)>,
+}
+
+type ErrorTest = dyn Fn(&(dyn Error + 'static)) -> bool;
+
+struct System<S, Q> {
+    value: S,
+    is_async: bool,
+    data: Option<Data<S>>,
+    count: Option<Closure<S, Q, u64>>,
+}
+
+struct Data<S> {
+    strategy: Rc<BoxedStrategy<Box<dyn AnyData>>>,
+    load: Closure<S, Box<dyn AnyData>, ()>,
+}
+
+/// Generated data of the user's type, which is kept out of the builder's own type.
+pub trait AnyData: Any + Debug {}
+impl<T: Any + Debug> AnyData for T {}
+
+impl<Q: Clone + Debug + 'static> Queries<Q> {
+    /// Starts from a strategy for simple queries: single conditions, which the connectives combine.
+    pub fn new(simple: impl Strategy<Value = Q> + 'static) -> Self {
+        Self::build(simple, |query| query).show(|query| format!("{query:?}"))
+    }
+}
+
+impl<L: Clone + Debug + 'static, Q: 'static> Queries<L, Q> {
+    /// Starts from descriptions of simple queries, for a query type that is not `Clone` or `Debug`.
+    pub fn build(
+        simple: impl Strategy<Value = L> + 'static,
+        make: impl Fn(L) -> Q + 'static,
+    ) -> Self {
+        Self {
+            grammar: Grammar::new(simple.boxed(), Box::new(make)),
+            policy: Policy::default(),
+            system: System {
+                value: (),
+                is_async: false,
+                data: None,
+                count: None,
+            },
+            run: NoRun,
+            mode: PhantomData,
+        }
+    }
+
+    /// Names the system under test. The closures that follow get it as `&mut S`.
+    pub fn on<S>(self, system: S) -> Queries<L, Q, S, Blocking> {
+        self.with_system(system, false)
+    }
+
+    /// Like [`on`](Self::on), but the closures that follow are async: `async |system, query| ..`.
+    pub fn on_async<S>(self, system: S) -> Queries<L, Q, S, Async> {
+        self.with_system(system, true)
+    }
+
+    fn with_system<S, Mode>(self, value: S, is_async: bool) -> Queries<L, Q, S, Mode> {
+        let system = System {
+            value,
+            is_async,
+            data: None,
+            count: None,
+        };
+        Queries {
+            grammar: self.grammar,
+            policy: self.policy,
+            system,
+            run: NoRun,
+            mode: PhantomData,
+        }
+    }
+}
+
+impl<L: Debug + 'static, Q: 'static, S, Mode, Run> Queries<L, Q, S, Mode, Run> {
+    /// How to say "both". Return `None` where that cannot be said.
+    pub fn and<R: Into<Option<Q>>>(mut self, and: impl Fn(Q, Q) -> R + 'static) -> Self {
+        self.grammar.and = Some(Box::new(move |a, b| and(a, b).into()));
+        self
+    }
+
+    /// How to say "either". Return `None` where that cannot be said.
+    pub fn or<R: Into<Option<Q>>>(mut self, or: impl Fn(Q, Q) -> R + 'static) -> Self {
+        self.grammar.or = Some(Box::new(move |a, b| or(a, b).into()));
+        self
+    }
+
+    /// How to negate a query. Return `None` where that cannot be said.
+    pub fn not<R: Into<Option<Q>>>(mut self, not: impl Fn(Q) -> R + 'static) -> Self {
+        self.grammar.not = Some(Box::new(move |a| not(a).into()));
+        self
+    }
+
+    /// The query for every row. Without it, `partition` compares two partitions with each other.
+    pub fn all(mut self, all: impl Fn() -> Q + 'static) -> Self {
+        self.grammar.all = Some(Box::new(all));
+        self
+    }
+
+    /// The query for the rows on which a query is neither true nor false: `(A) IS NULL` in SQL.
+    /// `partition` needs it where the logic has three values.
+    pub fn unknown(mut self, unknown: impl Fn(Q) -> Q + 'static) -> Self {
+        self.grammar.unknown = Some(Box::new(unknown));
+        self
+    }
+
+    /// A rule of your own domain. It becomes a test once `rules(..)` in the attribute lists its name.
+    pub fn rule(mut self, name: &str, claims: impl Strategy<Value = Claim<L>> + 'static) -> Self {
+        self.grammar
+            .rules
+            .push((name.to_owned(), Rc::new(claims.boxed())));
+        self
+    }
+
+    /// How a report writes a query, in place of `Debug`: as the SQL or the URL that it turns into,
+    /// say. Queries that are written alike are taken to be the same query.
+    pub fn show(mut self, show: impl Fn(&Q) -> String + 'static) -> Self {
+        self.grammar.show = Some(Box::new(show));
+        self
+    }
+
+    /// Errors that are no failure, such as a query being too complex. The check is skipped and counted.
+    pub fn skip_errors(
+        mut self,
+        expected: impl Fn(&(dyn Error + 'static)) -> bool + 'static,
+    ) -> Self {
+        self.policy.expected_errors.push(Box::new(expected));
+        self
+    }
+
+    /// For a store that is eventually consistent: a violation counts only if it is still there
+    /// after each of `times` pauses.
+    pub fn confirm(mut self, times: u32, pause: Duration) -> Self {
+        self.policy.settle = Some((times, pause));
+        self
+    }
+}
+
+impl<L, Q, S, Mode, Id: Eq + Hash + Clone> Queries<L, Q, S, Mode, Runs<S, Q, Id>> {
+    /// Your own meaning of same, subset and disjoint.
+    pub fn validator(mut self, validator: impl Validator<Id> + 'static) -> Self {
+        self.run.judge = Some(validator::judge(validator));
+        self
+    }
+}
+
+/// The methods that take a closure over the system, once for plain closures and once for async ones.
+macro_rules! closure_methods {
+    ($mode:ident, $bound:ident, $wrap:ident, $adapt:expr) => {
+        impl<L, Q: 'static, S: 'static> Queries<L, Q, S, $mode> {
+            /// How to run a query. Return the identities of the rows found: see [`IntoRows`].
+            ///
+            /// Two rows may share an identity only if no query can tell them apart.
+            pub fn run<R, M>(
+                self,
+                run: impl $bound(&mut S, Q) -> R + 'static,
+            ) -> Queries<L, Q, S, $mode, Runs<S, Q, R::Id>>
+            where
+                R: IntoRows<M, Id: Eq + Hash + Debug + 'static> + 'static,
+            {
+                let run = Runs {
+                    ways: vec![Closure::$wrap(run, R::into_rows)],
+                    routes: Vec::new(),
+                    judge: None,
+                };
+                Queries {
+                    grammar: self.grammar,
+                    policy: self.policy,
+                    system: self.system,
+                    run,
+                    mode: PhantomData,
+                }
+            }
+        }
+
+        impl<L, Q: 'static, S: 'static, Run> Queries<L, Q, S, $mode, Run> {
+            /// Generates data for each case, and shrinks it together with the query. `load` must
+            /// replace all earlier data, and may return a `Result`.
+            pub fn data<T: Debug + 'static, R: Loaded<M> + 'static, M>(
+                mut self,
+                data: impl Strategy<Value = T> + 'static,
+                load: impl $bound(&mut S, T) -> R + 'static,
+            ) -> Self {
+                let strategy = Rc::new(
+                    data.prop_map(|data| Box::new(data) as Box<dyn AnyData>)
+                        .boxed(),
+                );
+                self.system.data = Some(Data {
+                    strategy,
+                    load: Closure::$wrap($adapt(load), R::into_result),
+                });
+                self
+            }
+
+            /// How to count a query's rows without listing them, for `count`. See [`IntoCount`].
+            pub fn count<R: IntoCount<M> + 'static, M>(
+                mut self,
+                count: impl $bound(&mut S, Q) -> R + 'static,
+            ) -> Self {
+                self.system.count = Some(Closure::$wrap(count, R::into_count));
+                self
+            }
+        }
+
+        impl<L, Q: 'static, S: 'static, Id: 'static> Queries<L, Q, S, $mode, Runs<S, Q, Id>> {
+            /// Another way to run a query that must give the same rows, for `routes`: without the
+            /// index, past the cache, page by page.
+            ///
+            /// # Panics
+            ///
+            /// If another route has this name.
+            #[track_caller]
+            pub fn route<R, M>(
+                mut self,
+                name: &str,
+                run: impl $bound(&mut S, Q) -> R + 'static,
+            ) -> Self
+            where
+                R: IntoRows<M, Id = Id> + 'static,
+            {
+                assert!(
+                    !self.run.routes.contains(&name.into()),
+                    "there are two routes named `{name}`"
+                );
+                self.run.routes.push(name.into());
+                self.run.ways.push(Closure::$wrap(run, R::into_rows));
+                self
+            }
+        }
+    };
+}
+closure_methods!(Blocking, FnMut, from_sync, untyped);
+closure_methods!(Async, AsyncFnMut, from_async, untyped_async);
+
+fn untyped<S, T: 'static, R>(
+    mut load: impl FnMut(&mut S, T) -> R,
+) -> impl FnMut(&mut S, Box<dyn AnyData>) -> R {
+    move |system, data| load(system, typed(data))
+}
+
+fn untyped_async<S, T: 'static, R>(
+    mut load: impl AsyncFnMut(&mut S, T) -> R,
+) -> impl AsyncFnMut(&mut S, Box<dyn AnyData>) -> R {
+    async move |system, data| load(system, typed(data)).await
+}
+
+fn typed<T: 'static>(data: Box<dyn Any>) -> T {
+    *data
+        .downcast()
+        .expect("`data` stores a strategy and a closure of one type")
+}
