@@ -1,6 +1,11 @@
 //! Systematic exploration of concurrent programs, and estimates of when it will finish.
 
+// The unit tests of the explorer include its examples.
+#[cfg(test)]
+extern crate self as eta;
+
 pub mod estimator;
+mod explore;
 mod harness;
 #[allow(dead_code, unused_imports)]
 mod live;
@@ -11,4 +16,5 @@ mod trace;
 #[allow(dead_code)]
 mod tree;
 
+pub use explore::{Address, Either, Explorer, Mailbox, Report, Task, World, explore};
 pub use harness::{Harness, Within};

@@ -1,0 +1,70 @@
+//! Executions per second of `eta::explore` and of its peers, and its memory on long runs.
+//!
+//! ```text
+//! cargo run --release --manifest-path benchmarks/explorer/Cargo.toml
+//! ```
+
+mod model;
+mod with_eta;
+mod with_must;
+mod with_traceforge;
+
+use std::time::Instant;
+
+use model::{Model, Store};
+
+/// Each tool is timed once in each round, and its best time counts.
+const ROUNDS: usize = 3;
+
+/// A short exploration is repeated until it has taken this long.
+const SECONDS: f64 = 0.4;
+
+fn main() {
+    // First, since the peers would raise the peak.
+    println!("| senders | executions | peak memory |\n|---|--:|--:|");
+    for senders in [8, 9, 10] {
+        let executions = with_eta::explore(Model::Senders(senders), 2);
+        println!("| {senders} | {executions} | {} |", peak_memory());
+    }
+
+    println!("\n| model | executions | traceforge | must-mc | eta | × faster peer | eta, 2 threads | × 1 thread |");
+    println!("|---|--:|--:|--:|--:|--:|--:|--:|");
+    for (name, model) in [
+        ("8 senders", Model::Senders(8)),
+        ("two-phase commit, 5 participants", Model::Commit(5)),
+        ("store, 3 users, 2 front ends, 1 back end", Model::Store(Store { users: 3, fronts: 2, backs: 1 })),
+        ("store, 2 users, 2 front ends, 3 back ends", Model::Store(Store { users: 2, fronts: 2, backs: 3 })),
+    ] {
+        let executions = with_eta::explore(model, 1);
+        let tools: [&dyn Fn() -> u64; 4] = [
+            &|| with_traceforge::explore(model),
+            &|| with_must::explore(model),
+            &|| with_eta::explore(model, 1),
+            &|| with_eta::explore(model, 2),
+        ];
+        let mut best = [0.0f64; 4];
+        for _ in 0..ROUNDS {
+            for (best, tool) in best.iter_mut().zip(tools) {
+                *best = best.max(rate(tool, executions));
+            }
+        }
+        let [traceforge, must, one, two] = best;
+        let (lead, scaling) = (one / traceforge.max(must), two / one);
+        println!("| {name} | {executions} | {traceforge:.0} | {must:.0} | {one:.0} | {lead:.1} | {two:.0} | {scaling:.2} |");
+    }
+}
+
+fn rate(explore: &dyn Fn() -> u64, executions: u64) -> f64 {
+    let (start, mut total) = (Instant::now(), 0);
+    while start.elapsed().as_secs_f64() < SECONDS {
+        assert_eq!(explore(), executions, "the tools must agree on the number of executions");
+        total += executions;
+    }
+    total as f64 / start.elapsed().as_secs_f64()
+}
+
+fn peak_memory() -> String {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+    peak.unwrap_or("measured on Linux only").trim().into()
+}

@@ -1,0 +1,244 @@
+//! The failure report.
+
+use super::audit::{RULE, USUAL_CAUSES, audit};
+use super::replay::Call;
+use super::shrink::{relevant_steps, shrink};
+use super::story::Story;
+use crate::explore::runtime::{Ending, Execution, Executor, Failure, Program};
+use crate::explore::schedule::{Follower, Plain, Script};
+use crate::explore::tape::Source;
+
+/// The lines shown at each end of an endless story.
+const ENDLESS_LINES: usize = 12;
+
+/// A failed run, apart from the executor that it happened in.
+pub(in crate::explore) struct Finding {
+    failure: Failure,
+    script: Script,
+}
+
+impl Finding {
+    pub(in crate::explore) fn new(failure: Failure, execution: &Execution) -> Self {
+        Self {
+            failure,
+            script: Script::whole(execution),
+        }
+    }
+}
+
+/// The report for a failure that came after `passed` executions.
+pub(in crate::explore) fn explain(
+    program: Program<'_>,
+    call: Call,
+    finding: Finding,
+    passed: u64,
+) -> String {
+    let Finding { failure, script } = finding;
+    let mut executor = Executor::narrating(program, true);
+    executor.checks = matches!(failure, Failure::Panic { step: None, .. });
+    let tapes = match failure {
+        Failure::NoTasks => return NO_TASKS.into(),
+        Failure::Strayed => Vec::new(),
+        // The shorter the code the better: the story is as long as the limit anyway.
+        Failure::Endless => {
+            let tape = tape_of(&mut executor, &script);
+            (0..=tape.len().max(1).ilog2() + 1)
+                .rev()
+                .map(|halvings| tape[..tape.len() >> halvings].to_vec())
+                .collect()
+        }
+        _ => [&shrink(program, script.clone(), &failure), &script]
+            .map(|script| tape_of(&mut executor, script))
+            .into(),
+    };
+    for tape in tapes {
+        if let Ending::Failed(again) = run(&mut executor, &tape)
+            && again.is_like(&failure)
+        {
+            let report = tell(program, executor.execution(), &again);
+            return format!(
+                "{report}\n  found in execution {}\n  replay: {}\n",
+                passed + 1,
+                call.command(&tape)
+            );
+        }
+    }
+    unrepeatable(program, &mut executor, &script, &failure)
+}
+
+/// Runs one execution from a replay code. The error is its report.
+pub(in crate::explore) fn replay(
+    program: Program<'_>,
+    call: Call,
+    tape: &[u32],
+) -> Result<Ending, String> {
+    let mut executor = Executor::narrating(program, true);
+    (executor.checks, executor.loud) = (true, true);
+    let ending = run(&mut executor, tape);
+    let execution = executor.execution();
+    let unused = tape
+        .iter()
+        .skip(execution.tape.position())
+        .any(|&number| number > 0);
+    match ending {
+        Ending::Failed(Failure::NoTasks) => Err(NO_TASKS.into()),
+        Ending::Failed(Failure::Strayed) => Err(MISFIT.into()),
+        Ending::Failed(failure) => Err(format!(
+            "{}\n  replay: {}\n",
+            tell(program, execution, &failure),
+            call.command(tape)
+        )),
+        _ if unused => Err(MISFIT.into()),
+        ending => Ok(ending),
+    }
+}
+
+const NO_TASKS: &str =
+    "the program has no task, so there is nothing to explore: start one with `world.spawn`";
+
+const MISFIT: &str = "ETA_REPLAY does not fit this program: its messages or choices have changed since the code was \
+    printed, or the code is for another test. Run without ETA_REPLAY to explore it again.";
+
+fn tape_of(executor: &mut Executor<'_>, script: &Script) -> Vec<u32> {
+    executor.run(&mut Follower::plainly(script));
+    executor
+        .execution()
+        .tape
+        .points
+        .iter()
+        .map(|point| point.taken)
+        .collect()
+}
+
+fn run(executor: &mut Executor<'_>, tape: &[u32]) -> Ending {
+    executor
+        .execution()
+        .tape
+        .load(Vec::new(), Source::Given(tape.to_vec()));
+    executor.run(&mut Plain::default())
+}
+
+/// The report for a program that did not do again what it had done.
+fn unrepeatable(
+    program: Program<'_>,
+    executor: &mut Executor<'_>,
+    script: &Script,
+    failure: &Failure,
+) -> String {
+    let once = match failure {
+        Failure::Panic { panic, .. } => format!(
+            "  It panicked once, and not when that run was repeated:\n  {}",
+            panic.message
+        ),
+        Failure::Strayed => {
+            "  Given the same decisions twice, it sent other messages or offered other choices."
+                .into()
+        }
+        _ => "  It got stuck once, and not when that run was repeated.".into(),
+    };
+    executor.run(&mut Follower::exact(script));
+    match (0..16).try_for_each(|_| audit(program, executor.execution())) {
+        Err(report) if matches!(failure, Failure::Strayed) => report,
+        Err(report) => format!("{report}\n{once}\n"),
+        Ok(()) => format!(
+            "the program behaves differently on replay\n\n{once}\n\n  {RULE}\n  {USUAL_CAUSES}\n"
+        ),
+    }
+}
+
+/// The headline, the story and the advice for a narrated run.
+fn tell(program: Program<'_>, execution: &Execution, failure: &Failure) -> String {
+    let story = Story::new(execution);
+    let mut steps = relevant_steps(execution, failure);
+    let mut notes = Vec::new();
+    if let Some(step) = failure.step() {
+        let alone = Executor::new(program).run(&mut Follower::exact(&Script::of(
+            execution,
+            steps.iter().copied(),
+        )));
+        if !matches!(alone, Ending::Failed(again) if again.is_like(failure)) {
+            steps = (0..=step as usize).collect();
+            notes.push("The failure depends on steps that no message leads from, so the tasks share state.".into());
+            notes.push(RULE.into());
+        }
+    }
+    let ended = matches!(
+        failure,
+        Failure::Deadlock | Failure::Panic { step: None, .. }
+    );
+    let mut lines = story.lines(&steps, ended);
+    let headline = match failure {
+        Failure::Panic { step, panic } => {
+            let who = match *step {
+                Some(0) => "the set-up".into(),
+                Some(step) => format!("task `{}`", story.actor(step)),
+                None => "the check at the end".into(),
+            };
+            let timers = story.waiting(|task| step.is_none() && execution.has_timer(task));
+            notes.extend(
+                timers
+                    .iter()
+                    .map(|wait| format!("{wait}, but the budget of timeouts is spent.")),
+            );
+            let place = panic
+                .location
+                .as_ref()
+                .map(|at| format!(" at {at}"))
+                .unwrap_or_default();
+            format!("{who} panicked{place}:\n{}", story.tidy(&panic.message))
+        }
+        Failure::Deadlock => {
+            let stuck = story.waiting(|task| !execution.task(task).is_server);
+            notes.push(
+                "If a task is meant to wait for ever, start it with `world.spawn_server`.".into(),
+            );
+            format!("deadlock: {}", stuck.join("; "))
+        }
+        Failure::Endless => {
+            if lines.len() > 2 * ENDLESS_LINES {
+                lines.splice(
+                    ENDLESS_LINES..lines.len() - ENDLESS_LINES,
+                    ["  ...".to_owned()],
+                );
+            }
+            notes.extend(story.most_overdue().map(|message| {
+                format!("{message} is still on its way. A message may take any time, so a loop that runs until it comes needs a bound.")
+            }));
+            notes.push("If the execution is merely long, raise `Explorer::step_limit`.".into());
+            format!(
+                "an execution does not end: it reached the step limit of {}",
+                execution.settings.step_limit
+            )
+        }
+        Failure::ForeignWait { step } => {
+            notes.push("A task can wait for `Mailbox::recv` and `world.timeout`, but not for I/O, a real timer, or another library's channel or lock.".into());
+            format!(
+                "task `{}` awaits something that the explorer does not control",
+                story.actor(*step)
+            )
+        }
+        Failure::ForeignWake { step } => {
+            notes.push("Use a mailbox in place of another library's channel or lock.".into());
+            format!(
+                "task `{}` woke another task without a message, so the tasks share state",
+                story.actor(*step)
+            )
+        }
+        Failure::SharedMailbox => {
+            notes.push(
+                "Move a mailbox into one task. That task may hand it on to a task that it spawns."
+                    .into(),
+            );
+            "two tasks share a mailbox".into()
+        }
+        Failure::Strayed | Failure::NoTasks => unreachable!("these have no story"),
+    };
+    let notes: Vec<_> = notes.iter().map(|note| format!("  {note}")).collect();
+    let paragraphs = [headline, lines.join("\n"), notes.join("\n")];
+    paragraphs
+        .iter()
+        .filter(|text| !text.is_empty())
+        .map(|text| format!("{text}\n"))
+        .collect::<Vec<_>>()
+        .join("\n")
+}

@@ -1,0 +1,20 @@
+//! Runs a program once, under a given scheduler, and keeps a log of what happened.
+
+mod current;
+mod ending;
+mod execution;
+mod executor;
+mod mailbox;
+mod network;
+mod panics;
+mod world;
+
+pub(super) use ending::{Ending, Failure};
+pub(super) use execution::{Deed, Event, Execution, Guide, Key, Narration, Stance, Status, TaskId};
+pub(super) use executor::{Executor, Program, Scheduler};
+pub use mailbox::{Address, Mailbox};
+pub(super) use network::{Input, Message, MessageId};
+pub use world::{Either, Task, World};
+
+/// Stands for "none" among the indices of the log, which is too hot for `Option<usize>`.
+pub(super) const NONE: u32 = u32::MAX;

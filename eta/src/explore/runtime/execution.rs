@@ -1,0 +1,493 @@
+//! The state of one run, and its log.
+
+use std::any::Any;
+use std::pin::Pin;
+use std::task::Waker;
+
+use super::NONE;
+use super::ending::Failure;
+use super::network::{Input, MessageId, Network, PortId};
+use crate::explore::settings::{Faults, Settings};
+use crate::explore::tape::Tape;
+
+/// Task 0 is the set-up closure, and step 0 is its run.
+pub(in crate::explore) type TaskId = u32;
+
+/// Names a task by its ancestry, so it is the same in all equivalent executions.
+pub(in crate::explore) type Key = u64;
+
+pub(super) type Body = Pin<Box<dyn Future<Output = ()>>>;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(in crate::explore) enum Status {
+    #[default]
+    New,
+    Live,
+    Finished,
+    Crashed,
+    Panicked,
+}
+
+/// What the reduction has settled about a task's next step.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(in crate::explore) enum Stance {
+    #[default]
+    Open,
+    /// It takes an input that did not exist at the task's watermark, and must take one.
+    Late,
+    /// It never comes, and the messages that the task waits for are lost.
+    Never,
+}
+
+#[derive(Default)]
+pub(in crate::explore) struct TaskState {
+    pub key: Key,
+    pub status: Status,
+    pub is_server: bool,
+    pub reliable: bool,
+    /// The ports that it waits on, in ascending order.
+    pub waits: Vec<PortId>,
+    /// Whether it has an input that needs no fault and is not below its watermark.
+    pub ready: bool,
+    pub stance: Stance,
+    /// The sleep set: see [`Network::watermark`].
+    pub watermark: MessageId,
+    /// Its latest step, or at first the one that spawned it.
+    pub last_step: u32,
+    /// How many tasks and ports it has made.
+    made: u32,
+    pub(super) body: Option<Body>,
+}
+
+/// A task's run from one input to its next wait.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::explore) struct Step {
+    pub task: TaskId,
+    pub input: Input,
+    /// The task's step before this one, or the one that spawned it.
+    pub after: u32,
+    /// How many lines it takes in a story.
+    pub events: u32,
+    /// Where its choices begin in [`Execution::choices`].
+    pub first_choice: u32,
+    /// The crash points that it passed, and whether it then crashed.
+    pub survived: u32,
+    pub crashed: bool,
+    /// The tape's position when it began.
+    pub position: u32,
+}
+
+/// What a task does in a step, in words.
+pub(in crate::explore) enum Deed {
+    Receives(Input),
+    Sends(MessageId),
+    Chooses(String),
+    Spawns(TaskId),
+    Crashes,
+    Panics,
+}
+
+pub(in crate::explore) struct Event {
+    pub step: u32,
+    pub deed: Deed,
+}
+
+/// Names and `Debug` texts. They are slow to make, so a search does without.
+#[derive(Default)]
+pub(in crate::explore) struct Narration {
+    /// Whether an address prints with its number among those of its name. The numbers depend on
+    /// the order of steps.
+    pub numbers_addresses: bool,
+    pub events: Vec<Event>,
+    pub tasks: Vec<String>,
+    pub ports: Vec<String>,
+    pub messages: Vec<String>,
+}
+
+impl Narration {
+    pub(super) fn address(&self, port: PortId) -> Option<String> {
+        let name = self.ports.get(port as usize)?;
+        let number = || {
+            self.ports[..=port as usize]
+                .iter()
+                .filter(|&other| other == name)
+                .count()
+        };
+        Some(if self.numbers_addresses {
+            format!("@{name}#{}", number())
+        } else {
+            format!("@{name}")
+        })
+    }
+}
+
+/// The decisions that a script wants within the next step.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(in crate::explore) struct Guide {
+    pub choices: Vec<u32>,
+    /// The number of crash points to pass before crashing.
+    pub crash_after: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Phase {
+    /// The set-up or a task is running.
+    Acting,
+    /// The checks of [`World::at_end`](super::World::at_end) are running.
+    Checking,
+    /// Nothing has an effect: the caller is a destructor of something that has ended.
+    #[default]
+    Inert,
+}
+
+/// A mailbox's contents: a `Vec<Option<M>>`.
+pub(super) trait Store: Any {
+    fn clear(&mut self);
+}
+
+impl<M: 'static> Store for Vec<Option<M>> {
+    fn clear(&mut self) {
+        Vec::clear(self);
+    }
+}
+
+/// The running task must stop at once: it has crashed, or the run has failed.
+pub(super) struct Halt;
+
+/// One run. It is used again for the next, so that a run allocates little beside its futures.
+#[derive(Default)]
+pub(in crate::explore) struct Execution {
+    pub settings: Settings,
+    pub tape: Tape,
+    pub network: Network,
+    pub left: Faults,
+    /// Unread messages whose loss has been taken from `left` already.
+    pub losses_paid: u32,
+    pub steps: Vec<Step>,
+    pub choices: Vec<u32>,
+    /// Pairs of steps between which a mailbox went from one task to another.
+    pub handovers: Vec<(u32, u32)>,
+    /// The count that the step limit applies to, and a run's duration in a trace.
+    pub work: u32,
+    pub narration: Option<Narration>,
+    pub guide: Guide,
+    pub(super) failure: Option<Failure>,
+    pub(super) phase: Phase,
+    pub(super) running: TaskId,
+    /// The address of the running task's own waker, and whether it has been called.
+    pub(super) waker: usize,
+    pub(super) woken: bool,
+    pub(super) stores: Vec<Box<dyn Store>>,
+    pub(super) checks: Vec<Box<dyn FnOnce()>>,
+    /// Only the first `spawned` are in use.
+    tasks: Vec<TaskState>,
+    spawned: usize,
+    /// No task before this one is new.
+    started: usize,
+    digest: u64,
+}
+
+impl Execution {
+    /// Forgets the last run, and begins the set-up's step.
+    pub(super) fn reset(&mut self) {
+        self.tape.rewind();
+        self.network.reset(self.settings.any_order);
+        self.steps.clear();
+        self.choices.clear();
+        self.handovers.clear();
+        self.left = self.settings.faults;
+        (self.losses_paid, self.work, self.digest) = (0, 0, 0);
+        (self.spawned, self.started) = (0, 0);
+        self.failure = None;
+        self.add_task(0, NONE).reliable = true;
+        if let Some(narration) = &mut self.narration {
+            *narration = Narration {
+                numbers_addresses: narration.numbers_addresses,
+                ..Narration::default()
+            };
+            narration.tasks.push("set-up".into());
+        }
+        self.begin_step(0, Input::Start);
+    }
+
+    #[inline]
+    pub(in crate::explore) fn tasks(&self) -> &[TaskState] {
+        &self.tasks[..self.spawned]
+    }
+
+    #[inline]
+    pub(in crate::explore) fn task(&self, task: TaskId) -> &TaskState {
+        &self.tasks[task as usize]
+    }
+
+    #[inline]
+    pub(in crate::explore) fn task_mut(&mut self, task: TaskId) -> &mut TaskState {
+        &mut self.tasks[task as usize]
+    }
+
+    /// The first task that has not started.
+    #[inline]
+    pub(in crate::explore) fn new_task(&mut self) -> Option<TaskId> {
+        while self.tasks().get(self.started)?.status != Status::New {
+            self.started += 1;
+        }
+        Some(self.started as TaskId)
+    }
+
+    /// Appends all that `task` could be resumed with.
+    #[inline]
+    pub(in crate::explore) fn inputs(&self, task: TaskId, into: &mut Vec<Input>) {
+        let task = self.task(task);
+        if task.stance != Stance::Never {
+            for &port in &task.waits {
+                self.network.inputs(port, self.left, task.watermark, into);
+            }
+        }
+    }
+
+    /// False if only the tasks that are `ready` can have an input.
+    #[inline]
+    pub(in crate::explore) fn may_have_faulty_inputs(&self) -> bool {
+        self.left.losses > 0
+            || self.left.duplicates > 0
+            || (self.left.timeouts > 0 && self.network.has_timers)
+    }
+
+    /// The steps that `step` directly depends on. Either may be `NONE`.
+    #[inline]
+    pub(in crate::explore) fn causes(&self, step: usize) -> [u32; 2] {
+        let step = &self.steps[step];
+        let message = step.input.message();
+        [
+            step.after,
+            message.map_or(NONE, |m| self.network.message(m).sent_in),
+        ]
+    }
+
+    #[inline]
+    pub(in crate::explore) fn decide(
+        &mut self,
+        options: usize,
+        late: bool,
+        suggestion: u32,
+    ) -> usize {
+        self.tape
+            .decide(options as u32, late, suggestion, self.digest) as usize
+    }
+
+    /// Makes `task` the running one and delivers its input. Returns a waker to call, if any.
+    #[inline]
+    pub(super) fn begin_step(&mut self, id: TaskId, input: Input) -> Option<Waker> {
+        let step = self.steps.len() as u32;
+        let task = &mut self.tasks[id as usize];
+        self.steps.push(Step {
+            task: id,
+            input,
+            after: std::mem::replace(&mut task.last_step, step),
+            events: 0,
+            first_choice: self.choices.len() as u32,
+            survived: 0,
+            crashed: false,
+            position: self.tape.position() as u32,
+        });
+        (task.status, task.stance, task.watermark) = (Status::Live, Stance::Open, 0);
+        task.ready = false;
+        (self.running, self.phase) = (id, Phase::Acting);
+        self.observe(id);
+        let port = self.network.deliver(input, step, &mut self.left)?;
+        self.work += 1;
+        self.stop_listening(port);
+        self.log(Deed::Receives(input));
+        self.network.ports[port as usize].waker.take()
+    }
+
+    /// Ends the step of a task that waits again.
+    #[inline]
+    pub(super) fn suspend(&mut self) {
+        let task = &mut self.tasks[self.running as usize];
+        task.ready = task
+            .waits
+            .iter()
+            .any(|&port| self.network.port(port).unread > 0);
+    }
+
+    /// Ends the running task for good.
+    #[inline]
+    pub(super) fn retire(&mut self, status: Status) {
+        let task = &mut self.tasks[self.running as usize];
+        (task.status, task.ready) = (status, false);
+        for port in task.waits.drain(..) {
+            self.network.ports[port as usize].waiter = NONE;
+        }
+        self.phase = Phase::Inert;
+    }
+
+    pub(super) fn spawn(&mut self, name: Option<String>, is_server: bool) -> Result<TaskId, Halt> {
+        self.act()?;
+        let (parent, ordinal) = self.next_key();
+        let step = self.steps.len() as u32 - 1;
+        self.add_task(mix(mix(parent, 1), ordinal), step).is_server = is_server;
+        let id = self.spawned as TaskId - 1;
+        if let Some(narration) = &mut self.narration {
+            narration.tasks.extend(name);
+        }
+        if self.running != 0 {
+            self.log(Deed::Spawns(id));
+        }
+        Ok(id)
+    }
+
+    fn add_task(&mut self, key: Key, spawned_in: u32) -> &mut TaskState {
+        if self.spawned == self.tasks.len() {
+            self.tasks.push(TaskState::default());
+        }
+        let task = &mut self.tasks[self.spawned];
+        self.spawned += 1;
+        task.waits.clear();
+        (task.key, task.last_step, task.made) = (key, spawned_in, 0);
+        (task.status, task.stance, task.watermark) = (Status::New, Stance::Open, 0);
+        (task.is_server, task.reliable, task.ready) = (false, false, false);
+        task
+    }
+
+    pub(super) fn open_port(&mut self, name: Option<String>, is_timer: bool) -> PortId {
+        if let Some(narration) = &mut self.narration {
+            narration.ports.push(name.unwrap_or_default());
+        }
+        let key = self.next_key();
+        self.network.open(key, is_timer)
+    }
+
+    fn next_key(&mut self) -> (Key, u32) {
+        let task = self.task_mut(self.running);
+        task.made += 1;
+        (task.key, task.made)
+    }
+
+    pub(super) fn send(&mut self, to: PortId, text: Option<String>) -> Result<(), Halt> {
+        self.act()?;
+        self.observe(to);
+        let id = self.network.messages.len() as MessageId;
+        let is_first = self
+            .network
+            .post(to, self.running, self.steps.len() as u32 - 1);
+        let waiter = self.network.port(to).waiter;
+        if is_first && waiter != NONE {
+            let task = self.task_mut(waiter);
+            task.ready = task.stance != Stance::Never;
+        }
+        if let Some(narration) = &mut self.narration {
+            narration.messages.extend(text);
+        }
+        self.log(Deed::Sends(id));
+        Ok(())
+    }
+
+    pub(super) fn choose(&mut self, options: usize) -> Result<usize, Halt> {
+        self.count_work()?;
+        let made = self.choices.len() - self.step_mut().first_choice as usize;
+        let suggestion = self.guide.choices.get(made).copied().unwrap_or(0);
+        let choice = self.decide(options, false, suggestion);
+        self.choices.push(choice as u32);
+        Ok(choice)
+    }
+
+    /// Makes the running task wait on `id`.
+    #[inline]
+    pub(super) fn listen(&mut self, id: PortId, waker: &Waker) {
+        let port = &mut self.network.ports[id as usize];
+        if waker.data().addr() != self.waker {
+            port.waker = Some(waker.clone());
+        }
+        match std::mem::replace(&mut port.waiter, self.running) {
+            NONE => {}
+            waiter if waiter == self.running => return,
+            _ => return self.fail(Failure::SharedMailbox),
+        }
+        let last = port.last_used_in;
+        if last != NONE && self.steps[last as usize].task != self.running {
+            self.handovers.push((last, self.steps.len() as u32 - 1));
+        }
+        let waits = &mut self.tasks[self.running as usize].waits;
+        waits.push(id);
+        // Some `select!` macros poll their branches in a random order.
+        if waits.len() > 1 {
+            waits.sort_unstable();
+        }
+    }
+
+    #[inline]
+    pub(super) fn stop_listening(&mut self, id: PortId) {
+        let port = &mut self.network.ports[id as usize];
+        let waiter = std::mem::replace(&mut port.waiter, NONE);
+        if waiter != NONE {
+            port.last_used_in = self.steps.len() as u32 - 1;
+            self.tasks[waiter as usize].waits.retain(|&port| port != id);
+        }
+    }
+
+    /// Comes before anything that another task could notice.
+    #[inline]
+    fn act(&mut self) -> Result<(), Halt> {
+        self.count_work()?;
+        self.crash_point()
+    }
+
+    #[inline]
+    pub(super) fn count_work(&mut self) -> Result<(), Halt> {
+        self.work += 1;
+        if self.work <= self.settings.step_limit {
+            return Ok(());
+        }
+        self.fail(Failure::Endless);
+        self.retire(Status::Finished);
+        Err(Halt)
+    }
+
+    #[inline]
+    pub(super) fn crash_point(&mut self) -> Result<(), Halt> {
+        if self.left.crashes > 0 && !self.task(self.running).reliable {
+            let wanted = Some(self.step_mut().survived) == self.guide.crash_after;
+            if self.decide(2, false, wanted.into()) == 1 {
+                self.left.crashes -= 1;
+                self.step_mut().crashed = true;
+                self.log(Deed::Crashes);
+                self.retire(Status::Crashed);
+                return Err(Halt);
+            }
+            self.step_mut().survived += 1;
+        }
+        Ok(())
+    }
+
+    /// The first failure of a run is the one that counts.
+    pub(super) fn fail(&mut self, failure: Failure) {
+        self.failure.get_or_insert(failure);
+    }
+
+    #[inline]
+    pub(super) fn log(&mut self, deed: Deed) {
+        self.step_mut().events += 1;
+        if let Some(narration) = &mut self.narration {
+            narration.events.push(Event {
+                step: self.steps.len() as u32 - 1,
+                deed,
+            });
+        }
+    }
+
+    #[inline]
+    fn step_mut(&mut self) -> &mut Step {
+        self.steps.last_mut().expect("the set-up is a step")
+    }
+
+    #[inline]
+    fn observe(&mut self, value: u32) {
+        self.digest = mix(self.digest, value);
+    }
+}
+
+#[inline]
+fn mix(hash: u64, value: u32) -> u64 {
+    (hash.rotate_left(29) ^ (u64::from(value) + 1)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}

@@ -1,0 +1,11 @@
+//! The ways to pick a run's next step.
+
+mod plain;
+mod races;
+mod reduction;
+mod script;
+
+pub(super) use plain::Plain;
+pub(super) use races::Evidence;
+pub(super) use reduction::Reduction;
+pub(super) use script::{Follower, Script, causal_past};

@@ -1,0 +1,176 @@
+//! Plain enumeration of all orders, sharing no code with the explorer.
+//!
+//! It models faults the obvious way, where the explorer does not: a message is lost or doubled as
+//! it is sent, and a waiting task can crash at any moment.
+
+use std::collections::{BTreeMap, HashSet};
+
+use crate::random_programs::{Budget, Message, Op, Program, Seen, Views, next_message, state};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Ending {
+    Complete,
+    CutOff,
+    Deadlock,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct State {
+    /// Each task's next operation. `None` until it is spawned.
+    positions: Vec<Option<usize>>,
+    views: Views,
+    /// The messages on their way with their mailboxes, sorted.
+    network: Vec<(usize, Message)>,
+    left: Budget,
+}
+
+/// Every way in which the program can end. `None` if it has more than `most` states.
+pub(crate) fn enumerate(program: &Program, most: usize) -> Option<BTreeMap<Views, Ending>> {
+    let start = State {
+        positions: program
+            .tasks
+            .iter()
+            .map(|task| (!task.is_child).then_some(0))
+            .collect(),
+        views: vec![Vec::new(); program.tasks.len()],
+        network: Vec::new(),
+        left: program.budget,
+    };
+    let mut stack = vec![start];
+    for (to, message) in program.opening() {
+        stack = stack
+            .iter()
+            .flat_map(|state| state.send(program, to, message))
+            .collect();
+    }
+    let (mut visited, mut endings) = (HashSet::new(), BTreeMap::new());
+    while let Some(state) = stack.pop() {
+        if !visited.insert(state.clone()) {
+            continue;
+        }
+        if visited.len() > most {
+            return None;
+        }
+        let mut active: Vec<(usize, Op)> = (0..program.tasks.len())
+            .filter_map(|task| Some((task, *program.tasks[task].ops.get(state.positions[task]?)?)))
+            .collect();
+        // A task that is not waiting runs on: it is deliveries that can be ordered.
+        if let Some(&running) = active
+            .iter()
+            .find(|(_, op)| !matches!(op, Op::Receive { .. }))
+        {
+            active = vec![running];
+        }
+        let before = stack.len();
+        stack.extend(
+            active
+                .iter()
+                .flat_map(|&(task, op)| state.perform(program, task, op)),
+        );
+        if stack.len() == before {
+            let stuck = active
+                .iter()
+                .any(|&(task, _)| !program.tasks[task].is_server);
+            let timer = active
+                .iter()
+                .any(|(_, op)| matches!(op, Op::Receive { timeout: true, .. }));
+            let ending = match (stuck, timer) {
+                (false, _) => Ending::Complete,
+                (true, true) => Ending::CutOff,
+                (true, false) => Ending::Deadlock,
+            };
+            endings.insert(state.views.clone(), ending);
+        }
+        stack.extend(
+            active
+                .iter()
+                .filter_map(|&(task, op)| state.crash(program, task, op)),
+        );
+    }
+    Some(endings)
+}
+
+impl State {
+    fn perform(&self, program: &Program, task: usize, op: Op) -> Vec<Self> {
+        let view = &self.views[task];
+        let send = |to| {
+            self.after(task, 1, Some(Seen::Acted))
+                .send(program, to, next_message(task, view))
+        };
+        match op {
+            Op::Send(to) => send(to),
+            Op::Forward => send(2 * (state(view) % program.tasks.len())),
+            Op::Choose => (0..2)
+                .map(|choice| self.after(task, 1, Some(Seen::Choice(choice))))
+                .collect(),
+            Op::SkipIfOdd => vec![self.after(task, 1 + state(view) % 2, None)],
+            Op::SpawnChild if self.has_child(task) => {
+                let mut next = self.after(task, 1, Some(Seen::Acted));
+                next.positions[task + 1] = Some(0);
+                vec![next]
+            }
+            Op::SpawnChild => vec![self.after(task, 1, None)],
+            Op::Receive { from, timeout } => {
+                let mut nexts = Vec::new();
+                for (index, &(to, message)) in self.network.iter().enumerate() {
+                    let is_behind = self.network[..index]
+                        .iter()
+                        .any(|(t, m)| (*t, m.sender) == (to, message.sender));
+                    if to / 2 == task && from[to % 2] && (program.any_order || !is_behind) {
+                        let mut next = self.after(task, 1, Some(Seen::Message(message)));
+                        next.network.remove(index);
+                        nexts.push(next);
+                    }
+                }
+                if timeout && self.left.timeouts > 0 {
+                    let mut next = self.after(task, 1, Some(Seen::Timeout));
+                    next.left.timeouts -= 1;
+                    nexts.push(next);
+                }
+                nexts
+            }
+        }
+    }
+
+    fn send(&self, program: &Program, to: usize, message: Message) -> Vec<Self> {
+        let reliable = to % 2 == 1 && program.tasks[to / 2].reliable;
+        let copies = if reliable {
+            1..=1
+        } else {
+            u32::from(self.left.losses == 0)..=1 + self.left.duplicates
+        };
+        let with_copies = |copies: u32| {
+            let mut next = self.clone();
+            next.left.losses -= u32::from(copies == 0);
+            next.left.duplicates -= copies.saturating_sub(1);
+            next.network.extend((0..copies).map(|_| (to, message)));
+            next.network.sort();
+            next
+        };
+        copies.map(with_copies).collect()
+    }
+
+    fn crash(&self, program: &Program, task: usize, op: Op) -> Option<Self> {
+        let is_crash_point = match op {
+            Op::Send(_) | Op::Forward | Op::Receive { .. } => true,
+            Op::SpawnChild => self.has_child(task),
+            Op::Choose | Op::SkipIfOdd => false,
+        };
+        (is_crash_point && self.left.crashes > 0 && !program.tasks[task].reliable).then(|| {
+            let mut next = self.after(task, program.tasks[task].ops.len(), Some(Seen::Crash));
+            next.left.crashes -= 1;
+            next
+        })
+    }
+
+    fn has_child(&self, task: usize) -> bool {
+        self.positions.get(task + 1) == Some(&None)
+    }
+
+    fn after(&self, task: usize, ops: usize, seen: Option<Seen>) -> Self {
+        let mut next = self.clone();
+        next.positions[task] = self.positions[task].map(|position| position + ops);
+        next.views[task].extend(seen);
+        next
+    }
+}
