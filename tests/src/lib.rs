@@ -1,1 +1,5 @@
 //! Systems under test, with bugs that can be switched on.
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/explorer.md")]
+struct ExplorerManual;

@@ -27,13 +27,29 @@ fn main() {
         println!("| {senders} | {executions} | {} |", peak_memory());
     }
 
-    println!("\n| model | executions | traceforge | must-mc | eta | × faster peer | eta, 2 threads | × 1 thread |");
+    println!(
+        "\n| model | executions | traceforge | must-mc | eta | × faster peer | eta, 2 threads | × 1 thread |"
+    );
     println!("|---|--:|--:|--:|--:|--:|--:|--:|");
     for (name, model) in [
         ("8 senders", Model::Senders(8)),
         ("two-phase commit, 5 participants", Model::Commit(5)),
-        ("store, 3 users, 2 front ends, 1 back end", Model::Store(Store { users: 3, fronts: 2, backs: 1 })),
-        ("store, 2 users, 2 front ends, 3 back ends", Model::Store(Store { users: 2, fronts: 2, backs: 3 })),
+        (
+            "store, 3 users, 2 front ends, 1 back end",
+            Model::Store(Store {
+                users: 3,
+                fronts: 2,
+                backs: 1,
+            }),
+        ),
+        (
+            "store, 2 users, 2 front ends, 3 back ends",
+            Model::Store(Store {
+                users: 2,
+                fronts: 2,
+                backs: 3,
+            }),
+        ),
     ] {
         let executions = with_eta::explore(model, 1);
         let tools: [&dyn Fn() -> u64; 4] = [
@@ -50,14 +66,20 @@ fn main() {
         }
         let [traceforge, must, one, two] = best;
         let (lead, scaling) = (one / traceforge.max(must), two / one);
-        println!("| {name} | {executions} | {traceforge:.0} | {must:.0} | {one:.0} | {lead:.1} | {two:.0} | {scaling:.2} |");
+        println!(
+            "| {name} | {executions} | {traceforge:.0} | {must:.0} | {one:.0} | {lead:.1} | {two:.0} | {scaling:.2} |"
+        );
     }
 }
 
 fn rate(explore: &dyn Fn() -> u64, executions: u64) -> f64 {
     let (start, mut total) = (Instant::now(), 0);
     while start.elapsed().as_secs_f64() < SECONDS {
-        assert_eq!(explore(), executions, "the tools must agree on the number of executions");
+        assert_eq!(
+            explore(),
+            executions,
+            "the tools must agree on the number of executions"
+        );
         total += executions;
     }
     total as f64 / start.elapsed().as_secs_f64()

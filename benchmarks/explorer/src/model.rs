@@ -64,7 +64,13 @@ impl Store {
     }
 
     /// Handles one message. `copies` is the process's state, by user.
-    pub fn handle(self, copies: &mut [usize], request: Request, user: usize, mut send: impl FnMut(Process, Request)) {
+    pub fn handle(
+        self,
+        copies: &mut [usize],
+        request: Request,
+        user: usize,
+        mut send: impl FnMut(Process, Request),
+    ) {
         match request {
             Request::Put => (0..self.backs).for_each(|back| send(self.back(back), Request::Write)),
             Request::Write => {
@@ -79,7 +85,14 @@ impl Store {
             }
             Request::Done => send(self.reader(user), Request::Get),
             Request::Get => send(self.back(user), Request::Read),
-            Request::Read => send(user, if copies[user] > 0 { Request::Found } else { Request::Missing }),
+            Request::Read => send(
+                user,
+                if copies[user] > 0 {
+                    Request::Found
+                } else {
+                    Request::Missing
+                },
+            ),
             Request::Found => {}
             Request::Missing => panic!("a user cannot read its own write"),
         }

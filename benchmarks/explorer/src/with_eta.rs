@@ -51,12 +51,15 @@ fn commit(world: World, count: usize) {
         for _ in 0..count {
             all &= votes.recv().await;
         }
-        participants.iter().for_each(|to| to.send(if all { Order::Commit } else { Order::Abort }));
+        participants
+            .iter()
+            .for_each(|to| to.send(if all { Order::Commit } else { Order::Abort }));
     });
 }
 
 fn store(world: World, store: Store) {
-    let (addresses, inboxes): (Vec<_>, Vec<_>) = (0..store.processes()).map(|id| world.mailbox(id)).unzip();
+    let (addresses, inboxes): (Vec<_>, Vec<_>) =
+        (0..store.processes()).map(|id| world.mailbox(id)).unzip();
     let addresses = Rc::new(addresses);
     for (id, mut inbox) in inboxes.into_iter().enumerate() {
         let addresses = addresses.clone();
@@ -67,7 +70,9 @@ fn store(world: World, store: Store) {
             let mut copies = [0; MOST_USERS];
             for _ in 0..store.messages_to(id) {
                 let (request, user) = inbox.recv().await;
-                store.handle(&mut copies, request, user, |to, request| addresses[to].send((request, user)));
+                store.handle(&mut copies, request, user, |to, request| {
+                    addresses[to].send((request, user))
+                });
             }
         });
     }

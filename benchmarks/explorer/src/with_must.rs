@@ -54,7 +54,9 @@ fn store(system: &mut System, store: Store) {
     use Request::*;
     const REQUESTS: [Request; 8] = [Put, Get, Write, Read, Stored, Done, Found, Missing];
     // Messages are strings here: one digit for the request, one for the user.
-    let encode = |request: Request, user: usize| String::from_iter([request as u8, user as u8].map(|n| (b'0' + n) as char));
+    let encode = |request: Request, user: usize| {
+        String::from_iter([request as u8, user as u8].map(|n| (b'0' + n) as char))
+    };
     for id in 0..store.processes() {
         system.add(move |c: Ctx| async move {
             if id < store.users {
@@ -64,7 +66,9 @@ fn store(system: &mut System, store: Store) {
             for _ in 0..store.messages_to(id) {
                 let message = c.recv(|_| true).await;
                 let [request, user] = [0, 1].map(|at| usize::from(message.as_bytes()[at] - b'0'));
-                store.handle(&mut copies, REQUESTS[request], user, |to, request| c.send(to, encode(request, user), P2p));
+                store.handle(&mut copies, REQUESTS[request], user, |to, request| {
+                    c.send(to, encode(request, user), P2p)
+                });
             }
         });
     }

@@ -31,7 +31,9 @@ fn commit(count: usize) {
         send_msg(coordinator, vote);
         assert!(!recv_msg_block::<bool>() || vote);
     };
-    let participants: Vec<_> = (0..count).map(|_| thread::spawn(participant).thread().id()).collect();
+    let participants: Vec<_> = (0..count)
+        .map(|_| thread::spawn(participant).thread().id())
+        .collect();
     participants.iter().for_each(|&to| send_msg(to, ()));
     let all = (0..count).fold(true, |all, _| all & recv_msg_block::<bool>());
     participants.iter().for_each(|&to| send_msg(to, all));
@@ -48,9 +50,13 @@ fn store(store: Store) {
         let mut copies = [0; MOST_USERS];
         for _ in 0..store.messages_to(id) {
             let (request, user) = recv_msg_block();
-            store.handle(&mut copies, request, user, |to, request| send_msg(ids[to], (request, user)));
+            store.handle(&mut copies, request, user, |to, request| {
+                send_msg(ids[to], (request, user))
+            });
         }
     };
-    let ids: Vec<_> = (0..store.processes()).map(|id| thread::spawn(move || process(id)).thread().id()).collect();
+    let ids: Vec<_> = (0..store.processes())
+        .map(|id| thread::spawn(move || process(id)).thread().id())
+        .collect();
     ids.iter().for_each(|&to| send_msg(to, ids.clone()));
 }

@@ -48,11 +48,11 @@ fn skipped(name: &str, most: u64) -> f64 {
     let share = 1.0 - reduced.runs as f64 / plain.runs as f64;
     let over = if plain.runs == most { "over " } else { "" };
     println!(
-        "| `{name}` | {over}{} | {} | {} | {over}{:.1}% |",
+        "| `{name}` | {over}{} | {} | {} | {over}{:.2}% |",
         plain.runs,
         reduced.complete,
         reduced.runs,
-        100.0 * share
+        (1e4 * share).floor() / 100.0
     );
     share
 }

@@ -1,7 +1,8 @@
 //! Programs whose number of executions is known.
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::collections::HashSet;
+use std::sync::Mutex;
+use std::time::Duration;
 
 use eta::{Explorer, World};
 use futures_util::stream::{FuturesUnordered, StreamExt};
@@ -98,11 +99,13 @@ fn a_timeout_beyond_the_budget_cuts_off_and_is_no_deadlock() {
 fn threads_share_the_work_and_agree_on_the_count() {
     let workload = catalog::by_name("store_2_2_3", false).unwrap();
     let explore = |threads| {
-        let used = Arc::new(Mutex::new(BTreeSet::new()));
+        let used = Mutex::new(HashSet::new());
         let report = Explorer::new().threads(threads).run(|world| {
-            used.lock()
-                .unwrap()
-                .insert(format!("{:?}", std::thread::current().id()));
+            used.lock().unwrap().insert(std::thread::current().id());
+            // On a busy machine, the first thread could be done before another has started.
+            if threads > 1 && used.lock().unwrap().len() == 1 {
+                std::thread::sleep(Duration::from_millis(5));
+            }
             workload(world);
         });
         (report.executions(), used.lock().unwrap().len())

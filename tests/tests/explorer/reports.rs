@@ -299,7 +299,8 @@ fn a_failure_through_shared_state_is_told_in_full() {
 
 #[test]
 fn mistakes_are_named() {
-    let mistakes: [(fn(World), &str); 7] = [
+    type Program = fn(World);
+    let mistakes: [(Program, &str); 7] = [
         (|_| {}, "the program has no task"),
         (
             |world| _ = world.spawn("idle", std::future::pending()),
