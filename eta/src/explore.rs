@@ -140,9 +140,9 @@ impl Explorer {
         self
     }
 
-    /// How many threads to use. The default, and 0, is one for each core.
+    /// How many threads to use. The default, and 0, is one for each core. At most 1,024 are used.
     pub fn threads(mut self, threads: usize) -> Self {
-        self.settings.threads = Some(threads).filter(|&threads| threads > 0);
+        self.settings.threads = Some(threads.min(1024)).filter(|&threads| threads > 0);
         self
     }
 
@@ -188,10 +188,19 @@ fn verdict(program: Program<'_>) -> Result<Report, String> {
              ticks for ever, this is a deadlock.",
             program.settings.faults.timeouts
         )),
-        (tally, None) => Ok(Report {
-            executions: tally.complete,
-            cut_off: tally.cut_off,
-        }),
+        (tally, None) => {
+            if tally.cut_off > 0 {
+                eprintln!(
+                    "note: {} of {} executions were cut off with a task waiting, for want of `Explorer::timeouts`",
+                    tally.cut_off,
+                    tally.executions()
+                );
+            }
+            Ok(Report {
+                executions: tally.complete,
+                cut_off: tally.cut_off,
+            })
+        }
     }
 }
 

@@ -13,16 +13,16 @@ use std::time::Instant;
 
 use model::{Model, Store};
 
-/// Each tool is timed once in each round, and its best time counts.
+/// The tools take turns, and each one's fastest whole exploration counts.
 const ROUNDS: usize = 3;
 
-/// A short exploration is repeated until it has taken this long.
-const SECONDS: f64 = 0.4;
+/// In each round, a short exploration is repeated for this long.
+const SECONDS: f64 = 0.5;
 
 fn main() {
     // First, since the peers would raise the peak.
     println!("| senders | executions | peak memory |\n|---|--:|--:|");
-    for senders in [8, 9, 10] {
+    for senders in [7, 10] {
         let executions = with_eta::explore(Model::Senders(senders), 2);
         println!("| {senders} | {executions} | {} |", peak_memory());
     }
@@ -35,19 +35,11 @@ fn main() {
         ("8 senders", Model::Senders(8)),
         ("two-phase commit, 5 participants", Model::Commit(5)),
         (
-            "store, 3 users, 2 front ends, 1 back end",
+            "store, 3 users, 2 front ends, 2 back ends",
             Model::Store(Store {
                 users: 3,
                 fronts: 2,
-                backs: 1,
-            }),
-        ),
-        (
-            "store, 2 users, 2 front ends, 3 back ends",
-            Model::Store(Store {
-                users: 2,
-                fronts: 2,
-                backs: 3,
+                backs: 2,
             }),
         ),
     ] {
@@ -61,7 +53,7 @@ fn main() {
         let mut best = [0.0f64; 4];
         for _ in 0..ROUNDS {
             for (best, tool) in best.iter_mut().zip(tools) {
-                *best = best.max(rate(tool, executions));
+                *best = best.max(best_rate(tool, executions));
             }
         }
         let [traceforge, must, one, two] = best;
@@ -72,17 +64,18 @@ fn main() {
     }
 }
 
-fn rate(explore: &dyn Fn() -> u64, executions: u64) -> f64 {
-    let (start, mut total) = (Instant::now(), 0);
-    while start.elapsed().as_secs_f64() < SECONDS {
+fn best_rate(explore: &dyn Fn() -> u64, executions: u64) -> f64 {
+    let (round, mut best) = (Instant::now(), 0.0f64);
+    while round.elapsed().as_secs_f64() < SECONDS {
+        let start = Instant::now();
         assert_eq!(
             explore(),
             executions,
             "the tools must agree on the number of executions"
         );
-        total += executions;
+        best = best.max(executions as f64 / start.elapsed().as_secs_f64());
     }
-    total as f64 / start.elapsed().as_secs_f64()
+    best
 }
 
 fn peak_memory() -> String {

@@ -95,19 +95,26 @@ pub(crate) fn programs() -> impl Strategy<Value = Program> {
     (2..=4usize).prop_flat_map(move |count| {
         let mailbox = (0..count, rarely(0.2)).prop_map(|(task, second)| 2 * task + usize::from(second));
         let from = prop_oneof![5 => Just([true, false]), 1 => Just([false, true]), 3 => Just([true, true])];
-        let op = prop_oneof![
-            7 => mailbox.clone().prop_map(Op::Send),
-            3 => Just(Op::Forward),
-            8 => (from, rarely(0.3)).prop_map(|(from, timeout)| Op::Receive { from, timeout }),
+        let send = prop_oneof![2 => mailbox.clone().prop_map(Op::Send), 1 => Just(Op::Forward)];
+        let receive = (from, rarely(0.25)).prop_map(|(from, timeout)| Op::Receive { from, timeout });
+        let any_op = prop_oneof![
+            10 => send.clone(),
+            8 => receive.clone(),
             1 => Just(Op::Choose),
             2 => Just(Op::SkipIfOdd),
             1 => Just(Op::SpawnChild),
         ];
-        let task = (vec(op, 1..=6), rarely(0.7), rarely(0.15), rarely(0.25))
+        // Most races are between messages that were themselves provoked by a message.
+        let reaction = (receive, rarely(0.3), send).prop_map(|(receive, depends, send)| match depends {
+            true => vec![receive, Op::SkipIfOdd, send],
+            false => vec![receive, send],
+        });
+        let ops = prop_oneof![vec(any_op, 1..=6), vec(reaction, 1..=3).prop_map(|ops| ops.concat())];
+        let task = (ops, rarely(0.9), rarely(0.15), rarely(0.25))
             .prop_map(|(ops, is_server, is_child, reliable)| TaskSpec { ops, is_server, is_child, reliable });
         let budget = (0..=2u32, budget(), budget(), budget())
             .prop_map(|(timeouts, losses, duplicates, crashes)| Budget { timeouts, losses, duplicates, crashes });
-        (vec(task, count), vec(mailbox, 0..=3), rarely(0.3), budget).prop_map(|(mut tasks, opening, any_order, budget)| {
+        (vec(task, count), vec(mailbox, 1..=4), rarely(0.3), budget).prop_map(|(mut tasks, opening, any_order, budget)| {
             tasks[0].is_child = false;
             Program { tasks, opening, any_order, budget }
         })

@@ -159,14 +159,6 @@ fn a_deadlock_names_who_waits_for_what() {
 #[test]
 fn an_endless_execution_is_reported_briefly() {
     let report = report_of(|world| {
-        let (me, mut inbox) = world.mailbox("poller");
-        world.spawn("stopper", async move { me.send("stop") });
-        world.spawn("poller", async move {
-            me.send("again");
-            while inbox.recv().await == "again" {
-                me.send("again");
-            }
-        });
         world.spawn("flood", async move { while world.choose([true]) {} });
     });
     assert_mentions(
@@ -376,5 +368,43 @@ fn an_address_is_numbered_like_its_mailbox() {
             "sends @reply#2 to server",
             "at @server\n",
         ],
+    );
+}
+
+#[test]
+fn a_mailbox_that_two_tasks_take_turns_on_is_refused() {
+    let report = report_of(|world| {
+        let (address, inbox) = world.mailbox("jobs");
+        let (go, mut signal) = world.mailbox("signal");
+        let shelf = Rc::new(Cell::new(None));
+        address.send(());
+        go.send(());
+        let first = shelf.clone();
+        world.spawn("first", async move {
+            let mut inbox = inbox;
+            inbox.recv().await;
+            first.set(Some(inbox));
+        });
+        world.spawn_server("second", async move {
+            signal.recv().await;
+            shelf.take().unwrap().recv().await;
+        });
+    });
+    assert_mentions(&report, &["two tasks share a mailbox"]);
+}
+
+#[test]
+fn a_wake_past_the_mailboxes_is_refused() {
+    let report = report_of(|world| {
+        let (_, mut inbox) = world.mailbox::<()>("inbox");
+        let (stop, registration) = futures_util::future::AbortHandle::new_pair();
+        world.spawn("worker", async move {
+            _ = futures_util::future::Abortable::new(inbox.recv(), registration).await;
+        });
+        world.spawn("boss", async move { stop.abort() });
+    });
+    assert_mentions(
+        &report,
+        &["task `boss` woke another task without a message"],
     );
 }

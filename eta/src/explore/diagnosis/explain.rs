@@ -38,6 +38,7 @@ pub(in crate::explore) fn explain(
     executor.checks = matches!(failure, Failure::Panic { step: None, .. });
     let tapes = match failure {
         Failure::NoTasks => return NO_TASKS.into(),
+        Failure::SharedMailbox => return SHARED_MAILBOX.into(),
         Failure::Strayed => Vec::new(),
         // The shorter the code the better: the story is as long as the limit anyway.
         Failure::Endless => {
@@ -82,6 +83,7 @@ pub(in crate::explore) fn replay(
         .any(|&number| number > 0);
     match ending {
         Ending::Failed(Failure::NoTasks) => Err(NO_TASKS.into()),
+        Ending::Failed(Failure::SharedMailbox) => Err(SHARED_MAILBOX.into()),
         Ending::Failed(Failure::Strayed) => Err(MISFIT.into()),
         Ending::Failed(failure) => Err(format!(
             "{}\n  replay: {}\n",
@@ -95,6 +97,9 @@ pub(in crate::explore) fn replay(
 
 const NO_TASKS: &str =
     "the program has no task, so there is nothing to explore: start one with `world.spawn`";
+
+const SHARED_MAILBOX: &str = "two tasks share a mailbox. Move it into one task, which may hand it on to \
+    a task that it spawns.";
 
 const MISFIT: &str = "ETA_REPLAY does not fit this program: its messages or choices have changed since the code was \
     printed, or the code is for another test. Run without ETA_REPLAY to explore it again.";
@@ -224,14 +229,9 @@ fn tell(program: Program<'_>, execution: &Execution, failure: &Failure) -> Strin
                 story.actor(*step)
             )
         }
-        Failure::SharedMailbox => {
-            notes.push(
-                "Move a mailbox into one task. That task may hand it on to a task that it spawns."
-                    .into(),
-            );
-            "two tasks share a mailbox".into()
+        Failure::Strayed | Failure::NoTasks | Failure::SharedMailbox => {
+            unreachable!("these have no story")
         }
-        Failure::Strayed | Failure::NoTasks => unreachable!("these have no story"),
     };
     let notes: Vec<_> = notes.iter().map(|note| format!("  {note}")).collect();
     let paragraphs = [headline, lines.join("\n"), notes.join("\n")];
