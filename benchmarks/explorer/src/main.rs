@@ -28,9 +28,9 @@ fn main() {
     }
 
     println!(
-        "\n| model | executions | traceforge | must-mc | eta | × faster peer | eta, 2 threads | × 1 thread |"
+        "\n| model | executions | traceforge | must-mc | eta | × faster peer | eta, 2 threads | × 1 thread | ceiling |"
     );
-    println!("|---|--:|--:|--:|--:|--:|--:|--:|");
+    println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|");
     for (name, model) in [
         ("8 senders", Model::Senders(8)),
         ("two-phase commit, 5 participants", Model::Commit(5)),
@@ -44,24 +44,33 @@ fn main() {
         ),
     ] {
         let executions = with_eta::explore(model, 1);
-        let tools: [&dyn Fn() -> u64; 4] = [
+        let tools: [&dyn Fn() -> u64; 5] = [
             &|| with_traceforge::explore(model),
             &|| with_must::explore(model),
             &|| with_eta::explore(model, 1),
             &|| with_eta::explore(model, 2),
+            &|| two_at_once(model),
         ];
-        let mut best = [0.0f64; 4];
+        let mut best = [0.0f64; 5];
         for _ in 0..ROUNDS {
             for (best, tool) in best.iter_mut().zip(tools) {
                 *best = best.max(best_rate(tool, executions));
             }
         }
-        let [traceforge, must, one, two] = best;
-        let (lead, scaling) = (one / traceforge.max(must), two / one);
+        let [traceforge, must, one, two, each] = best;
+        let (lead, scaling, ceiling) = (one / traceforge.max(must), two / one, 2.0 * each / one);
         println!(
-            "| {name} | {executions} | {traceforge:.0} | {must:.0} | {one:.0} | {lead:.1} | {two:.0} | {scaling:.2} |"
+            "| {name} | {executions} | {traceforge:.0} | {must:.0} | {one:.0} | {lead:.1} | {two:.0} | {scaling:.2} | {ceiling:.2} |"
         );
     }
+}
+
+/// Two explorations that share nothing show how much a second core gives on this machine.
+fn two_at_once(model: Model) -> u64 {
+    std::thread::scope(|scope| {
+        scope.spawn(|| with_eta::explore(model, 1));
+        with_eta::explore(model, 1)
+    })
 }
 
 fn best_rate(explore: &dyn Fn() -> u64, executions: u64) -> f64 {

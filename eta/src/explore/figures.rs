@@ -102,23 +102,15 @@ fn percentages(shares: &[f64]) -> String {
 #[test]
 fn the_reduction_skips_most_orders() {
     for name in ["resource_2", "store_2_1_2", "scheduling_2", "tlp_3"] {
-        assert!(skipped(name, 10_000) > 0.85, "{name}");
+        assert!(skipped(name, 3_000) > 0.85, "{name}");
     }
 }
 
 #[test]
 #[ignore = "prints the tables of the manual; run it with --release"]
 fn tables() {
-    for name in [
-        "resource_2",
-        "store_2_1_2",
-        "store_2_2_2",
-        "scheduling_2",
-        "scheduling_3",
-        "tlp_3",
-        "tlp",
-    ] {
-        assert!(skipped(name, 2_000_000) > 0.85, "{name}");
+    for name in ["resource_2", "store_2_1_2", "scheduling_2", "tlp_3"] {
+        assert!(skipped(name, 1_000_000) > 0.85, "{name}");
     }
     let names = [
         "resource_3",

@@ -105,10 +105,13 @@ pub(crate) fn programs() -> impl Strategy<Value = Program> {
             1 => Just(Op::SpawnChild),
         ];
         // Most races are between messages that were themselves provoked by a message.
-        let reaction = (receive, rarely(0.3), send).prop_map(|(receive, depends, send)| match depends {
-            true => vec![receive, Op::SkipIfOdd, send],
-            false => vec![receive, send],
-        });
+        let thought = prop_oneof![
+            3 => Just(vec![]),
+            1 => Just(vec![Op::SkipIfOdd]),
+            1 => Just(vec![Op::Choose, Op::SkipIfOdd]),
+        ];
+        let reaction = (receive, thought, send)
+            .prop_map(|(receive, thought, send)| [vec![receive], thought, vec![send]].concat());
         let ops = prop_oneof![vec(any_op, 1..=6), vec(reaction, 1..=3).prop_map(|ops| ops.concat())];
         let task = (ops, rarely(0.9), rarely(0.15), rarely(0.25))
             .prop_map(|(ops, is_server, is_child, reliable)| TaskSpec { ops, is_server, is_child, reliable });

@@ -205,6 +205,22 @@ impl Network {
         if port.is_timer && left.timeouts > 0 && since == 0 {
             into.push(Input::Timeout(id));
         }
+        if left.losses == 0 && left.duplicates == 0 {
+            // The common case of the loop below, and the hottest.
+            for &Channel {
+                first_unread: message,
+                ..
+            } in &port.channels
+            {
+                if message != NONE && message + 1 >= since {
+                    into.push(Input::Message {
+                        message,
+                        skipped: 0,
+                    });
+                }
+            }
+            return;
+        }
         for channel in &port.channels {
             let (mut message, mut skipped) = (channel.first_unread, 0);
             while message != NONE {

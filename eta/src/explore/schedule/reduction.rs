@@ -73,12 +73,14 @@ impl Reduction {
     /// turn, because the longer one waits, the fewer of its messages come late.
     #[inline]
     fn pick_task(&mut self, execution: &Execution) -> Option<(TaskId, bool)> {
-        let mut ready = 0;
-        let pick = ((0..).zip(execution.tasks()))
-            .filter(|(_, task)| task.ready)
-            .inspect(|_| ready += 1)
-            .min_by_key(|(_, task)| (task.is_server, task.last_step))
-            .map(|(id, _)| id);
+        let (mut pick, mut best, mut ready) = (None, u64::MAX, 0);
+        for (id, task) in (0..).zip(execution.tasks()).filter(|(_, task)| task.ready) {
+            ready += 1;
+            let rank = u64::from(task.is_server) << 32 | u64::from(task.last_step);
+            if rank < best {
+                (pick, best) = (Some(id), rank);
+            }
+        }
         if ready > 1 || !execution.may_have_faulty_inputs() {
             return Some((pick?, ready > 1));
         }

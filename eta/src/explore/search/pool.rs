@@ -4,6 +4,8 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
+/// Every worker reads the flags after every run, so nothing busy may share their cache line.
+#[repr(align(128))]
 pub(super) struct Pool<J> {
     state: Mutex<State<J>>,
     changed: Condvar,
