@@ -9,8 +9,12 @@ mod explore;
 mod harness;
 #[allow(dead_code, unused_imports)]
 mod live;
+#[cfg(feature = "loom")]
+pub mod loom;
 #[allow(dead_code)]
 mod score;
+#[cfg(feature = "shuttle")]
+pub mod shuttle;
 #[allow(dead_code)]
 mod trace;
 #[allow(dead_code)]

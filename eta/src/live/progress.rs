@@ -1,4 +1,4 @@
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use indicatif::HumanCount;
 
@@ -11,6 +11,8 @@ pub(crate) struct Progress {
     started: Instant,
     display: Display,
     budget: Option<Budget>,
+    max_executions: f64,
+    max_seconds: f64,
 }
 
 /// In seconds.
@@ -22,6 +24,9 @@ pub(super) struct TimeLeft {
 }
 
 impl Progress {
+    /// How often a driver should call [`update`](Self::update).
+    pub(crate) const TICK: Duration = Duration::from_millis(100);
+
     /// Call this on the test's own thread, which has its name. Panics if `ETA_BUDGET` is malformed.
     #[track_caller]
     pub(crate) fn start() -> Self {
@@ -29,10 +34,21 @@ impl Progress {
             started: Instant::now(),
             display: Display::new(super::test_name().unwrap_or_else(super::program_name)),
             budget: Budget::from_env(),
+            max_executions: f64::INFINITY,
+            max_seconds: f64::INFINITY,
         }
     }
 
-    /// Call this every 20 to 200 ms, with the estimated total number of executions if there is one.
+    /// For a run that the user has told to stop at a limit, however much is left to explore.
+    pub(crate) fn limited_to(self, executions: Option<usize>, time: Option<Duration>) -> Self {
+        Self {
+            max_executions: executions.map_or(f64::INFINITY, |limit| limit as f64),
+            max_seconds: time.map_or(f64::INFINITY, |limit| limit.as_secs_f64()),
+            ..self
+        }
+    }
+
+    /// Call this every tick or so, with the estimated total number of executions if there is one.
     pub(crate) fn update(
         &mut self,
         executions: u64,
@@ -40,16 +56,19 @@ impl Progress {
     ) -> Result<(), OverBudget> {
         let elapsed = self.started.elapsed();
         let done = executions as f64;
-        let total = total.filter(|_| executions > 0);
-        let left = total.map(|total| {
-            let seconds = |total: f64| (total - done).max(0.0) * elapsed.as_secs_f64() / done;
+        let spent = elapsed.as_secs_f64();
+        let left = total.filter(|_| executions > 0).map(|total| {
+            let seconds = |total: f64| {
+                let whole_run = total.min(self.max_executions) / done * spent;
+                (whole_run.min(self.max_seconds) - spent).max(0.0)
+            };
             TimeLeft {
                 likely: seconds(total.total),
                 low: seconds(total.low),
                 high: seconds(total.high),
             }
         });
-        let share = total.map_or(0.0, |total| (done / total.total).min(0.99));
+        let share = left.map_or(0.0, |left| (spent / (spent + left.likely)).min(0.99));
         self.display
             .show(elapsed, share, status(executions, share, left));
         match &mut self.budget {
@@ -61,6 +80,16 @@ impl Progress {
     /// Tells the user something now, past the test harness's capture.
     pub(crate) fn note(&self, text: &str) {
         self.display.line(text);
+    }
+
+    /// For a run that passes although it stopped at the user's own limit.
+    pub(crate) fn stop_at_limit(self, executions: u64) {
+        if self.display.has_shown() || self.budget.is_some() {
+            let executions = HumanCount(executions);
+            self.note(&format!(
+                "incomplete: stopped at the test's own limit, after {executions} executions"
+            ));
+        }
     }
 
     /// For a run that explored everything. One that fails or is cut short just drops its progress.

@@ -1,0 +1,158 @@
+//! Follows shuttle's own depth-first scheduler, and changes none of its choices.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use ::shuttle::scheduler::{DfsScheduler, Schedule, Scheduler, Task, TaskId};
+
+use super::prober::{Prober, StepCounts};
+use crate::estimator::Estimate;
+use crate::live::{Fork, OverBudget, Progress, Recorder, Sampler, blend};
+
+/// A shorter run has no use for an estimate, so its model is not probed.
+const PROBE_AFTER: Duration = Duration::from_millis(500);
+const SAMPLE_EVERY: u64 = 16;
+
+pub(super) struct Watched {
+    pub dfs: DfsScheduler,
+    pub search: Rc<RefCell<Search>>,
+}
+
+impl Scheduler for Watched {
+    fn new_execution(&mut self) -> Option<Schedule> {
+        let mut search = self.search.borrow_mut();
+        search.end_execution();
+        let schedule = self.dfs.new_execution()?;
+        search.begin_execution().then_some(schedule)
+    }
+
+    fn next_task(
+        &mut self,
+        runnable: &[&Task],
+        current: Option<TaskId>,
+        is_yielding: bool,
+    ) -> Option<TaskId> {
+        let next = self.dfs.next_task(runnable, current, is_yielding)?;
+        let mut search = self.search.borrow_mut();
+        search.steps.count(next);
+        if runnable.len() > 1 {
+            search.path.push(Fork {
+                added: runnable.len() as u32,
+                marked: runnable.len() as u32,
+                finished: runnable.iter().take_while(|task| task.id() != next).count() as u32,
+            });
+        }
+        Some(next)
+    }
+
+    fn next_u64(&mut self) -> u64 {
+        self.dfs.next_u64()
+    }
+}
+
+pub(super) struct Search {
+    progress: Progress,
+    recorder: Option<Recorder>,
+    prober: Prober,
+    sampler: Sampler,
+    began: Instant,
+    next_tick: Duration,
+    executions: u64,
+    running: bool,
+    /// These two are of the execution in progress, or else of the last one.
+    path: Vec<Fork>,
+    steps: StepCounts,
+    over_budget: Option<OverBudget>,
+}
+
+impl Search {
+    pub(super) fn new(progress: Progress, recorder: Option<Recorder>, prober: Prober) -> Self {
+        Self {
+            progress,
+            recorder,
+            prober,
+            sampler: Sampler::default(),
+            began: Instant::now(),
+            next_tick: Progress::TICK,
+            executions: 0,
+            running: false,
+            path: Vec::new(),
+            steps: StepCounts::default(),
+            over_budget: None,
+        }
+    }
+
+    fn end_execution(&mut self) {
+        if !std::mem::take(&mut self.running) {
+            return;
+        }
+        if self.executions.is_multiple_of(SAMPLE_EVERY) {
+            self.sampler.sample(&self.path, self.executions + 1);
+        }
+        self.executions += 1;
+        if let Some(recorder) = &mut self.recorder {
+            recorder.record(&self.path, self.steps.total());
+        }
+    }
+
+    /// Whether the search may go on.
+    fn begin_execution(&mut self) -> bool {
+        if self.began.elapsed() >= self.next_tick {
+            self.over_budget = self.tick().err();
+            self.next_tick = self.began.elapsed() + Progress::TICK;
+        }
+        self.path.clear();
+        self.steps.clear();
+        self.running = self.over_budget.is_none();
+        self.running
+    }
+
+    fn tick(&mut self) -> Result<(), OverBudget> {
+        self.recorder.iter_mut().for_each(Recorder::flush);
+        if self.began.elapsed() >= PROBE_AFTER
+            && self.prober.probe(self.executions, &self.steps).is_err()
+        {
+            self.progress.note(
+                "the model failed under a random schedule, which is in the test's output; \
+                 the search goes on to its own first failure",
+            );
+        }
+        let estimate = self.estimate();
+        self.progress.update(self.executions, estimate)
+    }
+
+    fn estimate(&self) -> Option<Estimate> {
+        let done = self.executions as f64;
+        let each = |e: Estimate, change: &dyn Fn(f64) -> f64| {
+            Estimate::new(change(e.total)).with_range(change(e.low), change(e.high))
+        };
+        let by_tree =
+            (self.sampler.estimate()).map(|total| each(total, &|total| (total - done).max(1.0)));
+        let left = blend(by_tree, self.prober.left_after(&self.path))?;
+        Some(each(left, &|left| done + left))
+    }
+
+    #[track_caller]
+    pub(super) fn finish(mut self) {
+        self.end_execution();
+        if let Some(over) = &self.over_budget {
+            match self.prober.failure() {
+                Some(failure) => std::panic::resume_unwind(failure),
+                None => panic!("{over}"),
+            }
+        }
+        let exhausted = self
+            .path
+            .iter()
+            .all(|fork| fork.finished + 1 == fork.marked);
+        if exhausted && self.executions > 0 {
+            if let Some(recorder) = self.recorder {
+                recorder.finish();
+            }
+            self.progress.finish(self.executions);
+        } else {
+            self.progress.stop_at_limit(self.executions);
+        }
+    }
+}
