@@ -25,11 +25,15 @@
 //! }
 //! ```
 
+mod climb;
 mod fit;
 mod named;
 mod published;
+#[cfg(test)]
+mod tests;
 
 pub use crate::tree::{Execution, Node};
+pub(crate) use climb::{Forecast, Step};
 pub(crate) use named::Named;
 
 /// Estimates stop here, so that arithmetic on them stays finite.

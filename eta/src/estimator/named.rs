@@ -3,6 +3,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use super::Estimator;
+use super::climb::Climb;
 use super::fit::{Curve, Fitted};
 use super::published::{Published, Strategy, Technique};
 
@@ -54,12 +55,7 @@ impl Named {
 
 impl Default for Named {
     fn default() -> Self {
-        Self::new("default", || {
-            Fitted::new(
-                Published::new(Strategy::Lazy, Technique::Backtrack),
-                Curve::Log,
-            )
-        })
+        Self::new("default", Climb::default)
     }
 }
 

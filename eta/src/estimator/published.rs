@@ -43,6 +43,27 @@ impl Published {
         }
     }
 
+    /// `lazy_backtrack` for an exploration that it has not seen from the start. Its values depend
+    /// on the tree alone, so one pass catches up.
+    pub(super) fn share_done_so_far(execution: &Execution<'_>) -> Self {
+        let mut this = Self::new(Strategy::Lazy, Technique::Backtrack);
+        this.update(execution.all_nodes(), execution);
+        this
+    }
+
+    /// `nodes` must have children before their parents.
+    fn update<'a>(&mut self, nodes: impl Iterator<Item = Node<'a>>, execution: &Execution<'_>) {
+        let leaf = execution.path().next_back().map(Node::index);
+        for node in nodes.filter(|node| node.is_explored()) {
+            if self.values.len() <= node.index() {
+                self.values.resize(node.index() + 1, 0.0);
+            }
+            let ended_here = Some(node.index()) == leaf;
+            let value = self.value(node, if ended_here { execution.time() } else { 0.0 });
+            self.set(node, value);
+        }
+    }
+
     fn value(&mut self, node: Node<'_>, time_if_leaf: f64) -> f64 {
         let explored = node.explored_children() as f64;
         if explored == 0.0 {
@@ -87,15 +108,7 @@ impl Published {
 
 impl Estimator for Published {
     fn estimate(&mut self, execution: &Execution<'_>) -> Estimate {
-        let leaf = execution.path().next_back().map(Node::index);
-        for node in execution.changed().filter(|node| node.is_explored()) {
-            if self.values.len() <= node.index() {
-                self.values.resize(node.index() + 1, 0.0);
-            }
-            let ended_here = Some(node.index()) == leaf;
-            let value = self.value(node, if ended_here { execution.time() } else { 0.0 });
-            self.set(node, value);
-        }
+        self.update(execution.changed(), execution);
         Estimate::new(match self.technique {
             Technique::Backtrack => (execution.elapsed() / self.values[0]).min(HUGE),
             Technique::Recursive => self.values[0],

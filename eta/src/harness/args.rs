@@ -3,6 +3,8 @@
 //! Cargo hands the same arguments to every test binary of a project, so ours must take whatever
 //! the standard harness takes. libtest-mimic takes less.
 
+use std::ffi::OsString;
+
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches};
 use libtest_mimic::{Arguments, Trial};
 
@@ -24,7 +26,7 @@ pub(super) struct Args {
 
 impl Args {
     /// Exits on `--help` and on a wrong call.
-    pub(super) fn from_env() -> Self {
+    pub(super) fn parse(words: impl IntoIterator<Item = OsString>) -> Self {
         let ignored = |name| Arg::new(name).long(name).hide(true);
         let matches = Arguments::command()
             .args_override_self(true)
@@ -35,7 +37,7 @@ impl Args {
             .mut_arg("quiet", |quiet| {
                 quiet.conflicts_with(clap::builder::Resettable::Reset)
             })
-            .get_matches();
+            .get_matches_from(words);
         let mut mimic = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         mimic.filter = None;
         if mimic.test_threads == Some(0) {

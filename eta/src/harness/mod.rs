@@ -3,6 +3,8 @@
 mod args;
 mod plan;
 mod report;
+#[cfg(test)]
+mod tests;
 mod trials;
 mod within;
 
@@ -114,7 +116,7 @@ impl Harness {
              #[test]. Call it from `fn main() -> ExitCode`, and give the file a [[test]] section \
              with `harness = false` in Cargo.toml."
         );
-        let args = Args::from_env();
+        let args = Args::parse(std::env::args_os());
         match trials::collect(self.plan, &args) {
             Ok(trials) => args.run(trials).exit_code(),
             Err(mistake) => {

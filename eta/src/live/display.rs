@@ -28,13 +28,20 @@ impl Display {
         }
     }
 
+    /// Shows progress from the start, however short the run.
+    #[cfg(feature = "cli")]
+    pub(crate) fn at_once(mut self) -> Self {
+        self.next_line = Duration::ZERO;
+        self
+    }
+
     pub(crate) fn show(&mut self, elapsed: Duration, share_done: f64, status: String) {
         if elapsed < self.next_line {
             return;
         }
         if BARS.is_hidden() {
             self.line(&status);
-            self.next_line = elapsed + elapsed.min(Duration::from_secs(60));
+            self.next_line = elapsed + elapsed.clamp(QUIET, Duration::from_secs(60));
             return;
         }
         let bar = self.bar.get_or_insert_with(|| {

@@ -12,6 +12,8 @@ mod recorder;
 mod sampler;
 
 pub(crate) use budget::OverBudget;
+#[cfg(feature = "cli")]
+pub(crate) use display::Display;
 pub(crate) use probes::{Probes, blend};
 pub(crate) use progress::Progress;
 pub(crate) use recorder::Recorder;

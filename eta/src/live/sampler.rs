@@ -1,22 +1,29 @@
 use super::Fork;
-use crate::estimator::Estimate;
+use crate::estimator::{Estimate, Forecast, Step};
 
 /// The default estimator, fed with the path of a depth-first search now and then.
 #[derive(Default)]
 pub(crate) struct Sampler {
+    forecast: Forecast,
+    path: Vec<Step>,
     estimate: Option<Estimate>,
 }
 
 impl Sampler {
     /// `executions` is how many have ended, the one along `path` included.
     pub(crate) fn sample(&mut self, path: &[Fork], executions: u64) {
-        let share = path.iter().rev().fold(1.0, |below, fork| {
-            (f64::from(fork.finished) + below) / f64::from(fork.marked)
-        });
-        let done = executions as f64;
-        let total = done / f64::max(share, 1e-200);
-        let left = total - done;
-        self.estimate = Some(Estimate::new(total).with_range(done + left / 3.0, done + left * 3.0));
+        self.path.clear();
+        self.path.extend((0..).zip(path).map(|(depth, fork)| Step {
+            node: depth,
+            child: fork.finished,
+            added: fork.added,
+            marked: fork.marked,
+            finished: fork.finished,
+        }));
+        let in_order = self
+            .forecast
+            .advance(&self.path, executions as f64, 1.0, executions);
+        self.estimate = in_order.then(|| self.forecast.estimate());
     }
 
     /// The total number of executions.

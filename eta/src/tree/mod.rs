@@ -3,6 +3,8 @@
 mod ids;
 mod replay;
 mod state;
+#[cfg(test)]
+mod tests;
 mod view;
 
 pub(crate) use replay::Replay;

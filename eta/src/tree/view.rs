@@ -39,6 +39,14 @@ impl<'a> Execution<'a> {
         tree.changed.iter().map(move |&index| Node { tree, index })
     }
 
+    /// Children before their parents.
+    pub(crate) fn all_nodes(&self) -> impl Iterator<Item = Node<'a>> + use<'a> {
+        let tree = self.tree;
+        (0..tree.nodes() as u32)
+            .rev()
+            .map(move |index| Node { tree, index })
+    }
+
     /// The number of nodes in the whole tree that are marked but not explored.
     pub(crate) fn waiting(&self) -> u64 {
         self.tree.waiting

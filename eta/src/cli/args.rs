@@ -1,0 +1,172 @@
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser};
+
+use super::output::Status;
+use crate::estimator::Named;
+use crate::score::History;
+use crate::trace::{Error, Input, Reader, Trace};
+
+/// Checks exploration traces, and estimates how long an exploration takes.
+#[derive(Parser)]
+#[command(
+    name = "eta",
+    version,
+    after_help = "Exit status: 0 fine, 1 a trace is bad, 2 a wrong call or a file that cannot be read."
+)]
+pub(super) enum Command {
+    /// Validate traces, and print their executions, nodes, depth and total time
+    Check(Check),
+    /// Print how accurate estimators are at checkpoints of finished traces
+    Score(Score),
+    /// Estimate the total time of an unfinished trace
+    Estimate(Estimate),
+    /// Draw estimate over truth against progress, as an SVG picture
+    Plot(Plot),
+}
+
+#[derive(Args)]
+pub(super) struct Check {
+    #[command(flatten)]
+    pub traces: Traces,
+    /// Print one line of JSON for each trace
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub(super) struct Score {
+    #[command(flatten)]
+    pub traces: Traces,
+    #[command(flatten)]
+    pub estimators: Estimators,
+    /// A share of the total time, from 1 to 100; may be repeated
+    #[arg(
+        long = "checkpoint",
+        value_name = "PERCENT",
+        value_delimiter = ',',
+        value_parser = clap::value_parser!(u32).range(1..=100),
+        default_value = "1,5,10,25,50,75,90"
+    )]
+    pub checkpoints: Vec<u32>,
+    /// Print one line of JSON for each trace and estimator
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub(super) struct Estimate {
+    /// A .trace or .trace.gz file, or - for standard input
+    pub file: PathBuf,
+    /// The estimator to ask
+    #[arg(
+        long,
+        value_name = "NAME",
+        default_value = "default",
+        value_parser = PossibleValuesParser::new(names()).try_map(|name| name.parse::<Named>())
+    )]
+    pub estimator: Named,
+    /// Show progress while the file grows, until the exploration is complete
+    #[arg(long)]
+    pub follow: bool,
+    /// Print JSON; with --follow, a line for each new estimate
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub(super) struct Plot {
+    #[command(flatten)]
+    pub traces: Traces,
+    #[command(flatten)]
+    pub estimators: Estimators,
+    /// Where to write the picture
+    #[arg(short, long, value_name = "FILE.svg", value_parser = svg_path)]
+    pub output: PathBuf,
+}
+
+#[derive(Args)]
+pub(super) struct Traces {
+    /// A trace, a .tar.gz of traces, or a folder with any of these
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Take an unfinished trace as if its exploration had ended there
+    #[arg(long)]
+    pub allow_incomplete: bool,
+}
+
+#[derive(Args)]
+pub(super) struct Estimators {
+    /// An estimator, or all of them; may be repeated
+    #[arg(
+        long = "estimator",
+        value_name = "NAME",
+        value_delimiter = ',',
+        default_value = "default",
+        value_parser = PossibleValuesParser::new(names().chain(["all".into()]))
+    )]
+    names: Vec<String>,
+}
+
+impl Traces {
+    /// What `read` makes of each trace. A bad trace is reported, and the others are still read.
+    pub(super) fn read<T>(
+        &self,
+        status: &mut Status,
+        mut read: impl FnMut(Reader<'_>) -> Result<T, Error>,
+    ) -> Vec<(Trace, T)> {
+        let mut results = Vec::new();
+        for path in &self.paths {
+            let inputs = status.ok(Input::find(path));
+            for input in inputs.unwrap_or_default() {
+                let whole = input.each(|trace, reader| {
+                    results.extend(status.ok(read(reader)).map(|result| (trace, result)));
+                });
+                status.ok(whole);
+            }
+        }
+        results
+    }
+
+    /// What `summarise` keeps of the estimates on each trace.
+    pub(super) fn replay<T>(
+        &self,
+        estimators: &[Named],
+        status: &mut Status,
+        summarise: impl Fn(&History) -> T,
+    ) -> Vec<(Trace, T)> {
+        self.read(status, |reader| {
+            Ok(summarise(&History::record(
+                reader,
+                estimators,
+                self.allow_incomplete,
+            )?))
+        })
+    }
+}
+
+impl Estimators {
+    /// In the order asked for, each once.
+    pub(super) fn chosen(&self) -> Vec<Named> {
+        let rank = |known: &Named| {
+            (self.names.iter()).position(|name| name == "all" || *name == known.name)
+        };
+        let mut chosen = Named::built_in();
+        chosen.retain(|known| rank(known).is_some());
+        chosen.sort_by_key(rank);
+        chosen
+    }
+}
+
+fn names() -> impl Iterator<Item = String> {
+    Named::built_in().into_iter().map(|known| known.name)
+}
+
+/// Also keeps `eta plot -o *.trace` from writing over a trace.
+fn svg_path(text: &str) -> Result<PathBuf, &'static str> {
+    match text.to_ascii_lowercase().ends_with(".svg") {
+        true => Ok(text.into()),
+        false => Err("the picture is SVG, so its name must end in .svg"),
+    }
+}

@@ -1,0 +1,38 @@
+//! The `eta` command. Public only so that the binary can reach it.
+
+mod args;
+mod check;
+mod estimate;
+mod output;
+mod plot;
+mod score;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use args::Command;
+use output::Status;
+
+/// Runs the command with the process's arguments.
+pub fn main() -> ExitCode {
+    let mut status = Status::default();
+    let mut out = io::stdout().lock();
+    let written = match Command::parse() {
+        Command::Check(args) => check::run(&args, &mut out, &mut status),
+        Command::Score(args) => score::run(&args, &mut out, &mut status),
+        Command::Estimate(args) => estimate::run(&args, &mut out, &mut status),
+        Command::Plot(args) => {
+            plot::run(&args, &mut status);
+            Ok(())
+        }
+    };
+    match written.and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            status.cannot(format_args!("cannot write the output: {error}"));
+        }
+        _ => {}
+    }
+    status.exit_code()
+}

@@ -1,0 +1,257 @@
+//! Fits the weights to a corpus, and measures them on programs that were left out of the fit.
+//!
+//! docs/estimators.md has the commands. Each folder of the corpus is reported on its own. A trace's
+//! program is its name up to the first `_`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use super::Climb;
+use super::forecast::spread;
+use super::outlook::Outlook;
+use super::weights::{CLUES, Weights};
+use crate::estimator::{Estimator, Named};
+use crate::score::{Checkpoint, History};
+use crate::trace::Input;
+use crate::tree::Replay;
+
+const FOLDS: usize = 5;
+const REPORTED: [f64; 7] = [1.0, 5.0, 10.0, 25.0, 50.0, 75.0, 90.0];
+/// Earlier and denser than the reported ones, since people look at a run at any time.
+const FITTED: [f64; 16] = [
+    0.1, 0.3, 1.0, 2.0, 3.0, 5.0, 7.0, 10.0, 15.0, 25.0, 35.0, 50.0, 62.0, 75.0, 90.0, 96.0,
+];
+/// The share of the truth that falls off each end of the range. A tenth would leave no room for
+/// programs unlike the corpus.
+const TAIL: f64 = 0.065;
+const RIDGE: f64 = 4e-4;
+const UNKNOWNS: usize = 2 * CLUES + 1;
+
+struct Recorded {
+    input: Input,
+    folder: String,
+    program: String,
+    reduced: bool,
+    /// Each with the true growth.
+    moments: Vec<(Outlook, f64)>,
+}
+
+#[test]
+#[ignore = "needs a corpus, and takes minutes"]
+fn fit_and_validate() {
+    let folder = std::env::var_os("ETA_CORPUS").expect("ETA_CORPUS names a folder of traces");
+    let corpus: Vec<_> = Input::find(Path::new(&folder))
+        .unwrap()
+        .into_iter()
+        .map(load)
+        .collect();
+    let programs: BTreeSet<_> = corpus.iter().map(|trace| &trace.program).collect();
+    let fold_of = |trace: &Recorded| programs.range::<&String, _>(..&trace.program).count() % FOLDS;
+    println!("{} traces of {} programs", corpus.len(), programs.len());
+
+    let weights = fit_both(&corpus.iter().collect::<Vec<_>>());
+    for (name, weights) in ["UNREDUCED", "REDUCED"].into_iter().zip(weights) {
+        println!("pub(super) const {name}: Weights = {weights:.2?};");
+    }
+    let mut scores = BTreeMap::<&str, Vec<_>>::new();
+    for fold in 0..FOLDS {
+        let (left_out, rest): (Vec<_>, Vec<_>) =
+            corpus.iter().partition(|trace| fold_of(trace) == fold);
+        let weights = fit_both(&rest);
+        for trace in left_out {
+            scores
+                .entry(&trace.folder)
+                .or_default()
+                .push(score(trace, weights));
+        }
+    }
+    scores
+        .iter()
+        .for_each(|(folder, scores)| report(folder, scores));
+}
+
+fn load(input: Input) -> Recorded {
+    let total = History::record(input.open().unwrap(), &[], false)
+        .unwrap()
+        .total();
+    let (mut climb, mut moments) = (Climb::default(), Vec::new());
+    let mut percents = FITTED.iter().peekable();
+    let mut replay = Replay::new(input.open().unwrap());
+    while let Some(execution) = replay.next().unwrap() {
+        climb.estimate(&execution);
+        let done = execution.elapsed() / total;
+        while percents
+            .next_if(|&&percent| 100.0 * done >= percent)
+            .is_some()
+        {
+            if execution.number() > 2 {
+                moments.push((Outlook::of(&climb.forecast.search), -done.ln()));
+            }
+        }
+    }
+    let name = input.whole().name;
+    assert!(climb.any_order.is_none(), "{name} is not depth-first");
+    let (folder, file) = name.rsplit_once("::").unwrap_or(("", &name));
+    Recorded {
+        folder: folder.into(),
+        program: file.split('_').next().unwrap().into(),
+        reduced: climb.forecast.search.reduced,
+        input,
+        moments,
+    }
+}
+
+fn score(trace: &Recorded, weights: [Weights; 2]) -> [Checkpoint; 7] {
+    let estimator = Named::new("fitted", move || {
+        let mut climb = Climb::default();
+        climb.forecast.weights = weights;
+        climb
+    });
+    let history = History::record(trace.input.open().unwrap(), &[estimator], false).unwrap();
+    REPORTED.map(|percent| history.at(0, percent))
+}
+
+fn report(folder: &str, scores: &[[Checkpoint; 7]]) {
+    let mean = |at: usize| {
+        100.0 * scores.iter().map(|trace| trace[at].accuracy()).sum::<f64>() / scores.len() as f64
+    };
+    let means: Vec<_> = (0..7).map(mean).collect();
+    let errors = sorted(
+        scores
+            .iter()
+            .flat_map(|trace| &trace[2..])
+            .map(|at| 1.0 / at.accuracy()),
+    );
+    let all = scores.as_flattened();
+    let held = all
+        .iter()
+        .filter(|at| (at.estimate.low..=at.estimate.high).contains(&at.truth));
+    let widths = sorted(all.iter().map(|at| at.estimate.high / at.estimate.low));
+    println!(
+        "{folder}, {} traces left out: {means:.1?}, mean {:.1}; from 10% on at worst {:.1}x off, and \
+         {} of {} over 4x; in range {}%, width {:.1}x",
+        scores.len(),
+        means.iter().sum::<f64>() / 7.0,
+        errors[errors.len() - 1],
+        errors.iter().filter(|&&error| error > 4.0).count(),
+        errors.len(),
+        100 * held.count() / all.len(),
+        widths[widths.len() / 2],
+    );
+}
+
+fn sorted(numbers: impl Iterator<Item = f64>) -> Vec<f64> {
+    let mut numbers: Vec<_> = numbers.collect();
+    numbers.sort_by(f64::total_cmp);
+    numbers
+}
+
+fn fit_both(traces: &[&Recorded]) -> [Weights; 2] {
+    [false, true].map(|reduced| {
+        let alike = traces.iter().filter(|trace| trace.reduced == reduced);
+        let moments: Vec<_> = alike.flat_map(|trace| &trace.moments).collect();
+        let mut weights = fit(&moments);
+        let errors = sorted(moments.iter().map(|(outlook, truth)| {
+            let growth = outlook.growth(&weights);
+            (truth - growth) / spread(growth)
+        }));
+        let tail = (TAIL * errors.len() as f64) as usize;
+        weights.range = [-errors[tail], errors[errors.len() - 1 - tail]];
+        weights
+    })
+}
+
+fn unknown(weights: &mut Weights, index: usize) -> &mut f64 {
+    let mut all = (weights.size.iter_mut())
+        .chain(&mut weights.chance)
+        .chain([&mut weights.even]);
+    all.nth(index).unwrap()
+}
+
+/// What an error in the growth costs, and its weight in a least-squares step. Small errors cost
+/// what they cost in accuracy, and the square keeps the worst ones down.
+fn cost(error: f64) -> (f64, f64) {
+    let size = (error * error + 0.003).sqrt();
+    (
+        size.ln_1p() + 0.05 * size * size,
+        1.0 / (size * (1.0 + size)) + 0.1,
+    )
+}
+
+/// Levenberg-Marquardt.
+fn fit(moments: &[&(Outlook, f64)]) -> Weights {
+    let loss = |mut weights: Weights| {
+        let errors = moments
+            .iter()
+            .map(|(outlook, truth)| cost(outlook.growth(&weights) - truth).0);
+        let misfit = errors.sum::<f64>() / moments.len() as f64;
+        misfit
+            + (0..UNKNOWNS)
+                .map(|i| RIDGE * unknown(&mut weights, i).powi(2))
+                .sum::<f64>()
+    };
+    let (mut weights, mut damping) = (Weights::default(), 0.01);
+    for _ in 0..25 {
+        let (equations, before) = (normal_equations(moments, weights), loss(weights));
+        let better = (0..8).find_map(|_| {
+            let mut trial = weights;
+            for (i, step) in solve(equations, damping).into_iter().enumerate() {
+                *unknown(&mut trial, i) += 1.5 * step;
+            }
+            let improved = loss(trial) < before - 5e-5;
+            damping *= if improved { 0.25 } else { 8.0 };
+            improved.then_some(trial)
+        });
+        let Some(better) = better else { break };
+        weights = better;
+    }
+    weights
+}
+
+/// Each row ends with its right-hand side.
+type Equations = [[f64; UNKNOWNS + 1]; UNKNOWNS];
+
+fn normal_equations(moments: &[&(Outlook, f64)], mut weights: Weights) -> Equations {
+    const NUDGE: f64 = 1e-5;
+    let nudged: [Weights; UNKNOWNS] = std::array::from_fn(|i| {
+        let mut nudged = weights;
+        *unknown(&mut nudged, i) += NUDGE;
+        nudged
+    });
+    let mut equations = [[0.0; UNKNOWNS + 1]; UNKNOWNS];
+    for (outlook, truth) in moments {
+        let growth = outlook.growth(&weights);
+        let slopes = nudged
+            .each_ref()
+            .map(|nudged| (outlook.growth(nudged) - growth) / NUDGE);
+        let weight = cost(growth - truth).1 / moments.len() as f64;
+        for (row, slope) in equations.iter_mut().zip(slopes) {
+            for (cell, other) in row
+                .iter_mut()
+                .zip(slopes.into_iter().chain([truth - growth]))
+            {
+                *cell += weight * slope * other;
+            }
+        }
+    }
+    for (i, row) in equations.iter_mut().enumerate() {
+        row[i] += 2.0 * RIDGE;
+        row[UNKNOWNS] -= 2.0 * RIDGE * *unknown(&mut weights, i);
+    }
+    equations
+}
+
+/// The matrix is positive definite, so elimination needs no pivoting.
+fn solve(mut equations: Equations, damping: f64) -> [f64; UNKNOWNS] {
+    (0..UNKNOWNS).for_each(|i| equations[i][i] += damping);
+    for i in 0..UNKNOWNS {
+        let pivot = equations[i];
+        for (_, row) in equations.iter_mut().enumerate().filter(|&(k, _)| k != i) {
+            let factor = row[i] / pivot[i];
+            row.iter_mut()
+                .zip(pivot)
+                .for_each(|(cell, above)| *cell -= factor * above);
+        }
+    }
+    std::array::from_fn(|i| equations[i][UNKNOWNS] / equations[i][i])
+}

@@ -1,0 +1,5 @@
+//! The `eta` command.
+
+fn main() -> std::process::ExitCode {
+    eta::cli::main()
+}
