@@ -8,9 +8,9 @@ use indicatif::HumanCount;
 use super::display::span;
 use super::progress::TimeLeft;
 
-/// A run is stopped early only if it would be late even with this many times less left to do than
-/// the low end of the range says. Stopping a run that would have made it is the worse mistake.
-const MARGIN: f64 = 10.0;
+/// A run is stopped early only if even the low end of its range is this many times the budget.
+/// Stopping a run that would have made it is the worse mistake.
+const MARGIN: f64 = 5.0;
 
 pub(super) struct Budget {
     limit: Duration,
@@ -42,8 +42,8 @@ impl Budget {
         executions: u64,
         left: Option<TimeLeft>,
     ) -> Result<(), OverBudget> {
-        let spare = self.limit.saturating_sub(elapsed).as_secs_f64();
-        let hopeless = left.is_some_and(|left| left.low / MARGIN > spare);
+        let at_least = left.map(|left| elapsed.as_secs_f64() + left.low);
+        let hopeless = at_least.is_some_and(|total| total > MARGIN * self.limit.as_secs_f64());
         self.hopeless_since = hopeless.then(|| self.hopeless_since.unwrap_or(elapsed));
         // The first estimates are wild, and any one may be, so the verdict has to last: for a
         // hundredth of the budget, and at least a second.

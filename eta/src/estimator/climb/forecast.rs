@@ -8,9 +8,7 @@ use crate::estimator::Estimate;
 /// The climb is made again once the elapsed time has grown by this share of itself, or of what is left.
 const STALE: f64 = 0.005;
 /// How far an answer is drawn towards the mean of the earlier ones.
-const MEMORY: f64 = 0.3;
-/// How far a bold answer is drawn back: they are more often too high than too low.
-const CAUTION: f64 = 0.12;
+const MEMORY: f64 = 0.2;
 
 /// The default estimator for a depth-first search, which may be seen only now and then.
 pub(crate) struct Forecast {
@@ -77,7 +75,6 @@ impl Forecast {
         let mean = (self.latest).map_or(total, |l| total + (l.mean - total) * l.elapsed / elapsed);
         let remembered = (mean - elapsed.ln()).clamp(fresh / 2.0, fresh * 2.0);
         let growth = fresh + MEMORY * limited(remembered - fresh);
-        let growth = growth - CAUTION * limited((growth - 1.3).max(0.0));
         let estimate = ranged(growth, elapsed, weights.range);
         self.latest = Some(Latest {
             elapsed,
