@@ -1,4 +1,4 @@
-//! Live estimates for [loom](::loom) models. Needs the feature `loom`.
+//! Live estimates for [loom] models. Needs the feature `loom`.
 //!
 //! Write `eta::loom::model` where you had `loom::model`:
 //!

@@ -1,4 +1,4 @@
-//! Live estimates for [shuttle](::shuttle)'s depth-first search. Needs the feature `shuttle`.
+//! Live estimates for [shuttle]'s depth-first search. Needs the feature `shuttle`.
 //!
 //! Write `eta::shuttle::check_dfs` where you had `shuttle::check_dfs`:
 //!
@@ -38,7 +38,7 @@ use crate::live::{Progress, Recorder};
 use prober::Prober;
 use search::{Search, Watched};
 
-/// [`shuttle::check_dfs`](::shuttle::check_dfs) with a live estimate.
+/// [`shuttle::check_dfs`] with a live estimate.
 ///
 /// # Panics
 ///
