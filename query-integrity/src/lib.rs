@@ -59,6 +59,8 @@ mod hunt;
 mod relation;
 mod report;
 mod runner;
+#[cfg(feature = "sql")]
+pub mod sql;
 mod subject;
 
 /// The version of proptest whose strategies this crate takes.
@@ -66,6 +68,9 @@ pub use proptest;
 pub use query_integrity_macros::metamorphic;
 pub use relation::Relation;
 pub use runner::{Failure, FailureKind, Summary, Test};
+#[cfg(feature = "sql")]
+#[doc(no_inline)]
+pub use sql::Sql;
 #[doc(hidden)]
 pub use subject::state;
 pub use subject::{

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::args::Check;
 use super::console::{Console, Totals};
-use super::engine::{Engine, open};
+use super::engine::Engine;
 use crate::relation::Relation;
 use crate::report::counted;
 use crate::runner::{Budget, Plan, Problem, Session, Shrinker};
@@ -20,7 +20,7 @@ pub(super) fn run(
     console: &Console,
     totals: &mut Totals,
 ) -> Result<(), String> {
-    let mut session = open(engine.sample(check))?;
+    let mut session = Session::open(engine.sample(check))?;
     let seed = *totals.seed.insert(check.choice.seed());
     let cases = check
         .cases

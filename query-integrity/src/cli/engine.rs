@@ -2,8 +2,7 @@
 
 use super::args::Check;
 use crate::hunt::Adapter;
-use crate::runner::{Executor, Session};
-use crate::subject::{Backend, Result, describe};
+use crate::subject::{Backend, Result};
 
 /// A database that the command line has named.
 pub(super) trait Engine: Sync {
@@ -15,14 +14,4 @@ pub(super) trait Engine: Sync {
 
     /// The subject for a hunt or a replay. Each thread makes its own.
     async fn scratch(&self) -> Result<Self::Scratch>;
-}
-
-/// Makes a subject on a runtime of its own.
-pub(super) fn open<S: Backend>(
-    subject: impl Future<Output = Result<S>>,
-) -> Result<Session<S>, String> {
-    let mut executor = Executor::default();
-    executor.start()?;
-    let subject = executor.wait(subject).map_err(|error| describe(&*error))?;
-    Session::new(subject, executor)
 }

@@ -11,9 +11,10 @@ use serde_json::json;
 
 use super::args;
 use super::console::{Console, Totals};
-use super::engine::{Engine, open};
+use super::engine::Engine;
 use crate::hunt::{Discovery, Finding, Hunt, Observer};
 use crate::report::counted;
+use crate::runner::Session;
 
 pub(super) fn run(
     engine: &impl Engine,
@@ -42,7 +43,7 @@ pub(super) fn run(
         checks: 0.into(),
         findings: 0.into(),
     };
-    let hunted = hunt.run(|| open(engine.scratch()), &reporter);
+    let hunted = hunt.run(|| Session::open(engine.scratch()), &reporter);
 
     console.warn(hunted.warnings.into_iter().chain(hunted.tally.warning()));
     let error = hunted.error.or(hunted.tally.nothing_checked());

@@ -6,6 +6,7 @@ mod console;
 mod engine;
 mod hunt;
 mod replay;
+mod sql;
 
 use std::process::ExitCode;
 
@@ -34,8 +35,12 @@ fn dispatch(args: &Args, console: &Console, totals: &mut Totals) -> Result<(), S
     let url = args
         .url()
         .ok_or("name the database with `-u URL`, or set MONGODB_URI")?;
-    let scheme = url.split_once(':').map_or("", |(scheme, _)| scheme);
+    let (scheme, rest) = url.split_once(':').unwrap_or_default();
+    let shell = args.shell.as_deref();
     match scheme.to_ascii_lowercase().as_str() {
+        "sqlite" => run(&sql::Database::sqlite(rest, shell), args, console, totals),
+        _ if shell.is_some() => Err("--shell needs a URL that starts with `sqlite:`".to_owned()),
+        "postgres" | "postgresql" => run(&sql::Database::postgres(rest)?, args, console, totals),
         _ => Err(
             "the URL must start with `mongodb://`, `mongodb+srv://`, `postgres://` or `sqlite:`"
                 .to_owned(),

@@ -4,8 +4,9 @@ use serde_json::json;
 
 use super::args::Replay;
 use super::console::{Console, Totals};
-use super::engine::{Engine, open};
+use super::engine::Engine;
 use crate::hunt::{Finding, replay};
+use crate::runner::Session;
 
 pub(super) fn run(
     engine: &impl Engine,
@@ -13,16 +14,18 @@ pub(super) fn run(
     console: &Console,
     totals: &mut Totals,
 ) -> Result<(), String> {
-    let mut session = open(engine.scratch())?;
     for path in args.files.iter().take_while(|_| !console.interrupted()) {
+        // A session for each file, because one may change a setting that nothing changes back.
+        let mut session = Session::open(engine.scratch())?;
         let file = path.display().to_string();
         let finding = std::fs::read_to_string(path)
             .map_err(|error| error.to_string())
             .and_then(|text| Finding::parse(&text));
+        let outcome = finding
+            .and_then(|finding| replay(&mut session, &finding).map(|replayed| (finding, replayed)));
+        totals.tally.add(session.finish().1);
         // One bad file does not keep the others from running.
-        let (finding, replayed) = match finding
-            .and_then(|finding| replay(&mut session, &finding).map(|replayed| (finding, replayed)))
-        {
+        let (finding, replayed) = match outcome {
             Ok(both) => both,
             Err(cause) => {
                 console.note(&format!("error: {file}: {cause}"));
@@ -30,7 +33,7 @@ pub(super) fn run(
                 continue;
             }
         };
-        session.tally.checks += 1;
+        totals.tally.checks += 1;
         totals.violations += u64::from(replayed.violation.is_some());
         let (kind, verdict) = match &replayed.violation {
             Some(violation) => ("violation", format!("is violated: {violation}")),
@@ -42,8 +45,5 @@ pub(super) fn run(
             json!({ "type": kind, "file": file, "relation": finding.relation, "title": replayed.violation, "got": got }),
         );
     }
-    let (warnings, tally) = session.finish();
-    console.warn(warnings);
-    totals.tally = tally;
     Ok(())
 }

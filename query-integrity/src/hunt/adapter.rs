@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::Finding;
+use crate::relation::Relation;
 use crate::subject::{Answer, Backend, Fault};
 
 /// The features of a failing case that could be its cause, such as `sparse index` or `$lte`.
@@ -22,6 +23,11 @@ pub(crate) trait Adapter: Backend {
 
     /// The version of the engine that answers.
     fn version(&self) -> &str;
+
+    /// How many turns a relation gets in each round of a hunt.
+    fn turns(&self, _relation: &Relation) -> usize {
+        1
+    }
 
     /// The `setup` of a finding file.
     fn record_setup(&self) -> Value;

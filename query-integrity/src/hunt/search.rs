@@ -37,6 +37,10 @@ pub(crate) trait Observer: Sync {
     fn started(&self, engine: &str, version: &str);
     /// An error ends the hunt.
     fn discovered(&self, discovery: Discovery) -> Result<(), String>;
+    /// Hears of a new panic. Unless the engine is Rust code in this process, it is a fault of ours.
+    fn panicked(&self, report: Report) -> Result<(), String> {
+        Err(report.to_string())
+    }
     /// Called after each case with the number of checks in it.
     fn checked(&self, checks: u64);
     fn interrupted(&self) -> bool;
@@ -108,9 +112,10 @@ impl Hunt {
 
 impl Shared<'_> {
     fn work<S: Adapter>(&self, session: &mut Session<S>) -> Result<(), String> {
+        let turns = |relation: &Relation| vec![relation.clone(); session.subject.turns(relation)];
         let plan = Plan::new(
             self.hunt.seed,
-            self.hunt.relations.clone(),
+            self.hunt.relations.iter().flat_map(turns).collect(),
             Plan::DEFAULT_LEAVES,
             &session.abilities,
         );
@@ -161,8 +166,9 @@ impl Shared<'_> {
         }
 
         let Some(finding) = record(session, &found, &report) else {
-            // Adapters skip their engine's errors, so this is a fault of ours.
-            return Err(report.to_string());
+            // Adapters skip their engine's errors, so this is a panic.
+            self.causes.lock().unwrap().push(traits);
+            return self.observer.panicked(report).map(|()| true);
         };
         // A finding that does not replay would send someone after a bug that they cannot see.
         // If the server has died, it cannot be asked, and the finding is kept.
@@ -198,6 +204,13 @@ fn natives<S: Adapter>(session: &Session<S>, found: &Found<S>, queries: &[Query]
 }
 
 fn traits<S: Adapter>(session: &Session<S>, found: &Found<S>) -> Traits {
+    if let Problem::Fault {
+        panicked_at: Some(location),
+        ..
+    } = &found.problem
+    {
+        return Traits::from([location.clone()]);
+    }
     let trial = &found.trial;
     let leaves: Vec<_> = leaves_of(trial.check.exprs())
         .into_iter()

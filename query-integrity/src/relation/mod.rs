@@ -158,7 +158,7 @@ pub(crate) struct Draw<'a> {
     pub(crate) shapes: &'a Shapes,
     pub(crate) connectives: Connectives,
     pub(crate) pool: Range<usize>,
-    /// Counts the draws of a run. `None` asks for something short, after a draw that could not be said.
+    /// Counts the draws of a run. `None` asks for something short.
     pub(crate) turn: Option<u64>,
     pub(crate) dice: &'a mut Dice,
 }

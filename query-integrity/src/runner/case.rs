@@ -128,6 +128,9 @@ impl<S: Backend> Session<S> {
                     .map_err(Fault::into_message)?;
             }
             let mut turn = Some(turn / plan.relations.len() as u64);
+            if S::SHORT_PERCENT > 0 && case.seeds.dice.percent(S::SHORT_PERCENT) {
+                turn = None;
+            }
             let mut outcome = Outcome::Unsayable;
             for _ in 0..=REDRAWS {
                 let (operands, checks) = self.draw(plan, relation, turn.take(), &mut case)?;

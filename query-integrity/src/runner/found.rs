@@ -1,6 +1,7 @@
 //! A failure, with all that it takes to make it happen again.
 
 use super::outcome::FailureKind;
+use super::panics;
 use super::pool::Pool;
 use super::session::Session;
 use crate::expr::Expr;
@@ -149,7 +150,8 @@ impl<S: Backend> Session<S> {
                 Problem::Fault { .. } => "no answer".to_owned(),
             };
             if let Ok(Some(native)) = self.build(query, leaves)
-                && let Some(plan) = self.wait(async |subject| subject.explain(native).await)
+                && let Ok(Some(plan)) =
+                    panics::catch(|| Ok(self.wait(async |subject| subject.explain(native).await)))
             {
                 outcome = format!("{outcome}, by {plan}");
             }

@@ -20,7 +20,7 @@ pub use outcome::{Failure, FailureKind, Summary};
 pub(crate) use session::Session;
 pub(crate) use shrink::{Budget, Shrinker};
 pub use test::Test;
-#[cfg(feature = "cli")]
+#[cfg(feature = "sql")]
 pub(crate) use test::random_seed;
 #[cfg(any(feature = "mongodb", feature = "sql"))]
 pub(crate) use {found::Problem, tally::Tally};

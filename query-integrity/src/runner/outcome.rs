@@ -23,7 +23,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(super) fn new(tally: &Tally, mut warnings: Vec<String>) -> Self {
+    pub(crate) fn new(tally: &Tally, mut warnings: Vec<String>) -> Self {
         warnings.extend(tally.warning());
         let Tally {
             cases,
@@ -66,6 +66,15 @@ pub struct Failure {
 }
 
 impl Failure {
+    #[cfg(feature = "sql")]
+    pub(crate) fn new(kind: FailureKind, report: String) -> Self {
+        Self {
+            kind,
+            conditions: 0,
+            report,
+        }
+    }
+
     /// Why the test failed.
     pub fn kind(&self) -> FailureKind {
         self.kind

@@ -54,6 +54,17 @@ impl<S: Backend> Session<S> {
         })
     }
 
+    /// Makes a subject on a runtime of its own.
+    #[cfg(feature = "sql")]
+    pub(crate) fn open(subject: impl Future<Output = crate::Result<S>>) -> Result<Self, String> {
+        let mut executor = Executor::default();
+        executor.start()?;
+        let subject = executor
+            .wait(subject)
+            .map_err(|error| crate::subject::describe(&*error))?;
+        Self::new(subject, executor)
+    }
+
     /// Lets the subject clean up. Returns its warnings and the final counts.
     pub(crate) fn finish(mut self) -> (Vec<String>, Tally) {
         self.wait(async |subject| subject.finish().await);

@@ -138,6 +138,10 @@ pub trait Backend {
     /// What tells one row from another.
     type Id: Eq + Hash + Debug;
 
+    /// The percentage of expressions that are kept short, often to one condition. It is for a
+    /// subject whose conditions are trees themselves.
+    const SHORT_PERCENT: usize = 0;
+
     fn abilities(&self) -> Abilities;
 
     /// Data for the next case, or `None` if the subject runs on data that is not ours.

@@ -1,0 +1,68 @@
+//! Checks for SQL: of an existing table, or of the engine itself.
+//!
+//! [`Sql`] makes the subjects, from anything that implements [`Engine`].
+
+pub(crate) mod drivers;
+mod engine;
+mod hunt;
+mod sample;
+mod scratch;
+mod select;
+mod session;
+mod text;
+
+use std::time::Duration;
+
+pub use engine::{Dialect, Engine, Value};
+pub(crate) use sample::Sample;
+pub(crate) use scratch::Scratch;
+
+use crate::runner::{Failure, Summary};
+use crate::subject::{Result, Subject};
+
+/// Makes subjects that query a SQL [`Engine`]. All seven relations apply to both.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Sql;
+
+impl Sql {
+    /// Checks an existing table or view, with conditions derived from its columns, indexes and
+    /// values. It only reads, and makes the connection read-only first.
+    ///
+    /// `table` is the name as it is stored, without quotes. In PostgreSQL it may be `schema.table`.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such table, or it is empty or cannot be read.
+    pub async fn sample<E: Engine>(engine: E, table: &str) -> Result<impl Subject + use<E>> {
+        Sample::open(engine, table).await
+    }
+
+    /// Checks the engine itself, on tables, rows and conditions that are generated and shrunk.
+    ///
+    /// In PostgreSQL its tables are temporary. In SQLite they go into the connection's database,
+    /// which must be empty, and are dropped at the end.
+    ///
+    /// # Errors
+    ///
+    /// If that database is not empty, or the engine cannot create, fill and read a table.
+    pub async fn scratch<E: Engine>(engine: E) -> Result<impl Subject + use<E>> {
+        Scratch::open(engine).await
+    }
+
+    /// Checks all relations on [`scratch`](Self::scratch) subjects for as long as `time`, with a
+    /// connection of its own for each core. Unlike a test it goes on after a failure.
+    ///
+    /// Call it from a plain `#[test]` or `main`: it starts its own runtimes. `PROPTEST_RNG_SEED`
+    /// fixes its seed.
+    ///
+    /// # Errors
+    ///
+    /// With one shrunk report for each distinct cause, if there is any, or if nothing was checked.
+    pub fn hunt<E: Engine>(
+        time: Duration,
+        connect: impl AsyncFn() -> Result<E> + Sync,
+    ) -> Result<Summary, Failure> {
+        hunt::hunt(time, connect)
+    }
+}

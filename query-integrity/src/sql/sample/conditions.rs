@@ -1,0 +1,264 @@
+//! Derives conditions that split a table's rows, from a sample of its values.
+
+use std::cmp::Ordering;
+use std::rc::Rc;
+
+use super::catalog::Relation;
+use crate::hunt::splits;
+use crate::sql::session::Session;
+use crate::sql::{Dialect, Engine, Value, text};
+
+const SAMPLE_ROWS: i64 = 1000;
+/// A longer value would drown a report, so it is not written into a condition.
+const LONGEST_LITERAL: usize = 200;
+
+/// Conditions on one column, or on one index.
+pub(super) type Family = Rc<[Rc<str>]>;
+
+/// Conditions that a type either has the operators for, or has not.
+type Kind = Vec<String>;
+
+pub(super) async fn derive<E: Engine>(
+    session: &mut Session<E>,
+    relation: &Relation,
+) -> Result<Vec<Family>, String> {
+    let (dialect, name) = (session.dialect, &relation.name);
+    let mut operands = relation.columns.clone();
+    for key in relation.indexes.iter().flat_map(|index| &index.keys) {
+        // An expression may call a function that only its application defines, or fail on the rows
+        // that a partial index leaves out.
+        if !operands.contains(key)
+            && session
+                .accepts(&format!("SELECT count({key}) FROM {name}"))
+                .await
+        {
+            operands.push(key.clone());
+        }
+    }
+    let rows = sample(session, name, &operands)
+        .await
+        .map_err(|error| format!("cannot read {name}: {error}"))?;
+    if rows.is_empty() {
+        return Err(format!("{name} has no rows, so every query would agree"));
+    }
+    let column = |at: usize| {
+        rows.iter()
+            .filter_map(move |row| row.get(at))
+            .filter(|value| **value != Value::Null)
+    };
+
+    let mut drafts = Vec::new();
+    for (at, operand) in operands.iter().enumerate() {
+        let mut values: Vec<_> = column(at).collect();
+        values.sort_by(|a, b| order(a, b));
+        let values = splits(&values);
+        let mut kinds = on_values(dialect, operand, &values);
+        // Two columns are worth comparing if they have a value in common.
+        let others = (0..at)
+            .filter(|&other| column(other).any(|value| values.contains(&value)))
+            .take(2);
+        kinds.extend(others.map(|other| {
+            ["=", "<", "<>"]
+                .map(|op| format!("{operand} {op} {}", operands[other]))
+                .into()
+        }));
+        drafts.push(kinds);
+    }
+    for index in &relation.indexes {
+        let places: Option<Vec<_>> = index
+            .keys
+            .iter()
+            .map(|key| operands.iter().position(|operand| operand == key))
+            .collect();
+        let tuples = rows
+            .iter()
+            .step_by(rows.len().div_ceil(4))
+            .filter_map(|row| {
+                let literals = places
+                    .as_ref()?
+                    .iter()
+                    .map(|&at| literal(dialect, row.get(at)?));
+                literals.collect::<Option<Vec<_>>>()
+            });
+        drafts.push(vec![
+            on_tuples(&index.keys, tuples),
+            Vec::from_iter(index.filter.clone()),
+        ]);
+    }
+
+    let mut families = Vec::new();
+    for kinds in drafts {
+        families.extend(accepted(session, name, kinds).await);
+    }
+    if families.is_empty() {
+        Err(format!("the engine accepts no condition on {name}"))
+    } else {
+        Ok(families)
+    }
+}
+
+/// Rows at even steps through the table, so that the same data gives the same conditions.
+async fn sample<E: Engine>(
+    session: &mut Session<E>,
+    name: &str,
+    operands: &[String],
+) -> Result<Vec<Vec<Value>>, String> {
+    let count = session
+        .value(&format!("SELECT count(*) FROM {name}"))
+        .await
+        .and_then(|count| count.integer());
+    let step = count.unwrap_or(0) / SAMPLE_ROWS + 1;
+    let columns = operands
+        .iter()
+        .enumerate()
+        .map(|(at, operand)| format!("{operand} AS v{at}"));
+    let columns = columns.collect::<Vec<_>>().join(", ");
+    let numbered = format!("SELECT {columns}, row_number() OVER () AS place FROM {name}");
+    if step > 1
+        && let Ok(rows) = session
+            .ask(&format!(
+                "SELECT * FROM ({numbered}) AS q WHERE place % {step} = 1"
+            ))
+            .await
+    {
+        return Ok(rows);
+    }
+    session
+        .ask(&format!("SELECT {columns} FROM {name} LIMIT {SAMPLE_ROWS}"))
+        .await
+}
+
+/// Numbers by size, even where an engine gives them as text, and then all else.
+fn order(a: &Value, b: &Value) -> Ordering {
+    let number = |value: &Value| match value {
+        Value::Integer(integer) => *integer as f64,
+        Value::Real(real) => *real,
+        _ => value.text().parse().unwrap_or(f64::INFINITY),
+    };
+    number(a)
+        .total_cmp(&number(b))
+        .then_with(|| a.parts().cmp(&b.parts()))
+}
+
+fn literal(dialect: Dialect, value: &Value) -> Option<String> {
+    let literal = match value {
+        // PostgreSQL reads such a literal as the type that it is compared with.
+        Value::Text(string) => text::string(dialect, string),
+        _ => format!("{value:?}"),
+    };
+    Some(literal).filter(|literal| literal.len() <= LONGEST_LITERAL)
+}
+
+fn on_values(dialect: Dialect, x: &str, values: &[&Value]) -> Vec<Kind> {
+    let literals: Vec<_> = values
+        .iter()
+        .filter_map(|value| literal(dialect, value))
+        .collect();
+    let compare = |literals: &[String], ops: &[&str]| -> Kind {
+        literals
+            .iter()
+            .flat_map(|v| ops.iter().map(move |op| format!("{x} {op} {v}")))
+            .collect()
+    };
+    let pairs = || {
+        literals
+            .iter()
+            .zip(literals.iter().skip(2).chain(literals.first()))
+    };
+    let lists = pairs().flat_map(|(a, b)| {
+        [
+            format!("{x} IN ({a}, {b})"),
+            format!("{x} NOT IN ({a}, {b})"),
+        ]
+    });
+    let null_safe: &[&str] = if dialect == Dialect::Sqlite {
+        &["IS", "IS NOT"]
+    } else {
+        &["IS DISTINCT FROM"]
+    };
+
+    let (mut numbers, mut strings, mut patterns) = (Vec::new(), Vec::new(), Vec::new());
+    for (at, value) in values.iter().enumerate() {
+        if let Some(integer) = value.integer() {
+            numbers.extend([
+                integer.saturating_add(1).to_string(),
+                format!("{integer}.5"),
+            ]);
+        }
+        if let Value::Text(string) = value {
+            let start: String = string.chars().take(1 + at % 4).collect();
+            strings.extend(
+                [start.clone(), string.to_uppercase()]
+                    .into_iter()
+                    .filter_map(|near| literal(dialect, &Value::Text(near))),
+            );
+            let start = start.replace('\\', "_");
+            patterns.extend(
+                [format!("{start}%"), format!("%{start}%")]
+                    .map(|pattern| text::string(dialect, &pattern)),
+            );
+        }
+    }
+    let mut kinds = vec![
+        vec![format!("{x} IS NULL"), format!("{x} IS NOT NULL")],
+        compare(&literals, &["=", "<>"]),
+        compare(&literals, &["<", "<=", ">", ">="]),
+        lists
+            .chain(literals.first().map(|a| format!("{x} IN ({a}, NULL)")))
+            .collect(),
+        pairs()
+            .map(|(a, b)| format!("{x} BETWEEN {a} AND {b}"))
+            .collect(),
+        compare(&literals, null_safe),
+        compare(&numbers, &["<"]),
+        compare(&strings, &[">="]),
+        compare(&patterns, &["LIKE"]),
+    ];
+    if dialect == Dialect::Postgres {
+        // What GIN and GiST indexes answer: arrays, JSON, ranges and shapes.
+        kinds.extend(["@>", "<@", "&&"].map(|op| compare(&literals, &[op])));
+    }
+    kinds
+}
+
+fn on_tuples(keys: &[String], tuples: impl Iterator<Item = Vec<String>>) -> Kind {
+    let mut conditions = Vec::new();
+    for tuple in tuples.filter(|_| keys.len() > 1) {
+        conditions.extend(
+            ["=", ">", "<="].map(|op| format!("({}) {op} ({})", keys.join(", "), tuple.join(", "))),
+        );
+        conditions.push(format!(
+            "{} = {} AND {} >= {}",
+            keys[0], tuple[0], keys[1], tuple[1]
+        ));
+    }
+    conditions
+}
+
+/// The conditions of those kinds that the engine accepts.
+async fn accepted<E: Engine>(
+    session: &mut Session<E>,
+    name: &str,
+    kinds: Vec<Kind>,
+) -> Option<Family> {
+    let mut conditions = Vec::new();
+    for kind in kinds.into_iter().filter(|kind| !kind.is_empty()) {
+        if session
+            .accepts(&format!(
+                "SELECT 1 FROM {name} WHERE ({}) LIMIT 0",
+                kind.join(") OR (")
+            ))
+            .await
+        {
+            // However many values there are, tests for null get their share.
+            let copies = if kind[0].ends_with(" IS NULL") { 4 } else { 1 };
+            conditions.extend(
+                kind.iter()
+                    .cycle()
+                    .take(kind.len() * copies)
+                    .map(|condition| Rc::from(condition.as_str())),
+            );
+        }
+    }
+    (!conditions.is_empty()).then(|| conditions.into())
+}

@@ -1,0 +1,184 @@
+//! The subject that checks an existing table or view, and only reads.
+
+mod catalog;
+mod conditions;
+
+use std::fmt;
+use std::rc::Rc;
+
+use self::catalog::Relation;
+use self::conditions::Family;
+use super::select::{self, Query, Selects};
+use super::session::Session;
+use super::{Dialect, Engine, Value};
+use crate::expr::Expr;
+use crate::subject::{Abilities, Answer, Backend, Drawn, Fault, Result, Route, Seeds, Subject};
+
+pub(crate) struct Sample<E> {
+    session: Session<E>,
+    families: Vec<Family>,
+    selects: Selects,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Condition {
+    family: usize,
+    sql: Rc<str>,
+}
+
+/// A row's key or, where there is none, all its values.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Identity(Vec<Value>);
+
+impl fmt::Debug for Identity {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match &self.0[..] {
+            [value] => value.fmt(out),
+            values => values
+                .iter()
+                .fold(&mut out.debug_tuple(""), |tuple, value| tuple.field(value))
+                .finish(),
+        }
+    }
+}
+
+impl<E: Engine> Sample<E> {
+    pub(crate) async fn open(engine: E, table: &str) -> Result<Self> {
+        let mut session = Session::new(engine);
+        // Nothing here writes. With these, nor can a view or a function that a query calls.
+        let settings: &[&str] = match session.dialect {
+            Dialect::Sqlite => &["PRAGMA query_only = ON"],
+            Dialect::Postgres => &[
+                "SET default_transaction_read_only = on",
+                "SET statement_timeout = '60s'",
+                "SET jit = off",
+            ],
+        };
+        for setting in settings {
+            session.accepts(setting).await;
+        }
+        let relation = catalog::read(&mut session, table).await?;
+        let families = conditions::derive(&mut session, &relation).await?;
+        let mut selects = selects(&relation, session.dialect);
+        let mut open = Vec::new();
+        for way in selects.ways {
+            // Not every type can be sorted, and not every engine has every route.
+            if session.accepts(&way.around("1 = 0")).await {
+                open.push(way);
+            }
+        }
+        selects.ways = open;
+        Ok(Self {
+            session,
+            families,
+            selects,
+        })
+    }
+
+    fn draw_from(&self, family: usize, seeds: &mut Seeds) -> Drawn<Condition> {
+        let sql = seeds.dice.pick(&self.families[family]).clone();
+        Drawn::with_simpler(Condition { family, sql }, |_| Vec::new())
+    }
+
+    async fn answer(&mut self, query: &Query) -> Result<Answer<Identity>, String> {
+        query.answer(self.session.ask(&query.sql).await?, |row| {
+            Some(Identity(row))
+        })
+    }
+}
+
+fn selects(relation: &Relation, dialect: Dialect) -> Selects {
+    let Relation {
+        name,
+        columns,
+        key,
+        indexes,
+    } = relation;
+    let mut selects = Selects::new(key.as_ref().unwrap_or(columns), name);
+    for keys in indexes.iter().map(|index| &index.keys).chain(key) {
+        selects.add_sorted(keys);
+    }
+    match dialect {
+        // A view may hide a join.
+        Dialect::Postgres => selects.add_planner_settings(key.is_none() && indexes.is_empty()),
+        Dialect::Sqlite => {
+            let complete = indexes.iter().filter(|index| index.filter.is_none());
+            let hints = complete
+                .map(|index| format!("INDEXED BY {}", index.name))
+                .chain(["NOT INDEXED".to_owned()]);
+            hints.for_each(|hint| selects.add_from("hints", &hint, &format!("{name} {hint}")));
+        }
+    }
+    selects
+}
+
+impl<E: Engine> Subject for Sample<E> {}
+
+impl<E: Engine> Backend for Sample<E> {
+    type Leaf = Condition;
+    type Data = ();
+    type Query = Query;
+    type Id = Identity;
+
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            concurrent: true,
+            ..select::abilities()
+        }
+    }
+
+    fn draw_leaf(&self, seeds: &mut Seeds) -> Result<Drawn<Condition>, Fault> {
+        Ok(self.draw_from(seeds.dice.below(self.families.len()), seeds))
+    }
+
+    fn draw_neighbour(&self, leaf: &Condition, seeds: &mut Seeds) -> Option<Drawn<Condition>> {
+        Some(self.draw_from(leaf.family, seeds))
+    }
+
+    fn routes(&self) -> Vec<Rc<str>> {
+        self.selects.names()
+    }
+
+    fn build(&self, route: &Route, expr: &Expr, leaves: &[Condition]) -> Option<Query> {
+        self.selects.build(route, expr, &|leaf| &leaves[leaf].sql)
+    }
+
+    async fn run(&mut self, query: Query) -> Result<Answer<Identity>, Fault> {
+        self.run_together(vec![query]).await.remove(0)
+    }
+
+    /// One after the other, but in one snapshot, so that another client's writes raise no alarm.
+    async fn run_together(&mut self, queries: Vec<Query>) -> Vec<Result<Answer<Identity>, Fault>> {
+        let has_begun = self.session.accepts(match self.session.dialect {
+            Dialect::Sqlite => "BEGIN",
+            Dialect::Postgres => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+        });
+        let has_begun = has_begun.await;
+        let (mut answers, mut error) = (Vec::new(), None);
+        for query in &queries {
+            match self.answer(query).await {
+                Ok(answer) => answers.push(Ok(answer)),
+                Err(message) => {
+                    error = Some(message);
+                    break;
+                }
+            }
+        }
+        if has_begun {
+            self.session.accepts("ROLLBACK").await;
+        }
+        if let Some(error) = error {
+            let fault = self.session.fault(&error).await;
+            answers.resize_with(queries.len(), || Err(fault.clone()));
+        }
+        answers
+    }
+
+    fn show(&self, query: &Query) -> Option<String> {
+        Some(format!("{};", query.sql))
+    }
+
+    async fn explain(&mut self, query: Query) -> Option<String> {
+        self.session.explain(&query).await
+    }
+}

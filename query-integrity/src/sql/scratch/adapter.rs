@@ -1,0 +1,107 @@
+//! What a hunt needs beyond the subject: writing findings down, and running them again.
+
+use serde_json::{Value as Json, json};
+
+use super::{Condition, Scratch, traits};
+use crate::hunt::{Adapter, Finding, Traits};
+use crate::relation::Relation;
+use crate::sql::select::Query;
+use crate::sql::{Dialect, Engine};
+use crate::subject::{Answer, Fault};
+
+impl<E: Engine> Adapter for Scratch<E> {
+    fn engine(&self) -> &str {
+        match self.workspace.session.dialect {
+            Dialect::Sqlite => "sqlite",
+            Dialect::Postgres => "postgres",
+        }
+    }
+
+    fn version(&self) -> &str {
+        &self.version
+    }
+
+    /// Most planner bugs lose rows, and these two see that whatever the condition.
+    fn turns(&self, relation: &Relation) -> usize {
+        if matches!(relation, Relation::Partition | Relation::Routes) {
+            4
+        } else {
+            1
+        }
+    }
+
+    fn record_setup(&self) -> Json {
+        json!(self.workspace.script)
+    }
+
+    fn record_query(&self, query: &Query) -> Json {
+        json!(query.sql)
+    }
+
+    fn key(&self, id: &i64) -> i64 {
+        *id
+    }
+
+    fn traits(&self, leaves: &[&Condition], queries: &[Query]) -> Traits {
+        // The others are longer by what their relation adds.
+        let shortest = queries
+            .iter()
+            .map(|query| query.sql.as_str())
+            .filter(|sql| sql.contains(" WHERE "))
+            .min_by_key(|sql| sql.len());
+        let conditions = leaves.iter().map(|leaf| &leaf.term).collect();
+        traits::traits(
+            &self.loaded().schema,
+            conditions,
+            shortest.unwrap_or_default(),
+        )
+    }
+
+    async fn replay(&mut self, finding: &Finding) -> Result<Vec<Answer<i64>>, Fault> {
+        self.workspace.clear().await;
+        // A file may hold any statement. On a server, a transaction takes back whatever it does.
+        let session = &mut self.workspace.session;
+        let has_begun = session.dialect == Dialect::Postgres && session.accepts("BEGIN").await;
+        let answers = self.run_finding(finding).await;
+        if has_begun && self.workspace.session.accepts("ROLLBACK").await {
+            self.workspace.script.clear();
+        }
+        answers.map_err(Fault::Error)
+    }
+}
+
+impl<E: Engine> Scratch<E> {
+    async fn run_finding(&mut self, finding: &Finding) -> Result<Vec<Answer<i64>>, String> {
+        let setup = finding
+            .setup
+            .as_array()
+            .ok_or("`setup` must be a list of SQL statements")?;
+        for (place, sql) in statements("setup", setup)?
+            .into_iter()
+            .chain(statements("warm_up", &finding.warm_up)?)
+        {
+            self.workspace
+                .execute(sql)
+                .await
+                .map_err(|error| format!("{place}: {error}"))?;
+        }
+        let mut answers = Vec::new();
+        for (place, sql) in statements("queries", &finding.queries)? {
+            let answer = self.answer(&Query { sql, counts: false }).await;
+            answers.push(answer.map_err(|error| format!("{place}: {error}"))?);
+        }
+        Ok(answers)
+    }
+}
+
+/// The statements of the list called `key`, each after its place in the file.
+fn statements(key: &str, list: &[Json]) -> Result<Vec<(String, String)>, String> {
+    let read = |(at, entry): (usize, &Json)| {
+        let place = format!("entry {} of `{key}`", at + 1);
+        match entry.as_str().map(str::trim) {
+            Some(sql) if !sql.is_empty() => Ok((place, sql.to_owned())),
+            _ => Err(format!("{place} must be a SQL statement, not {entry}")),
+        }
+    };
+    list.iter().enumerate().map(read).collect()
+}

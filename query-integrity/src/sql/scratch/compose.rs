@@ -1,0 +1,372 @@
+//! Draws terms: picks forms and fills their holes.
+
+use std::mem;
+
+use super::form::{Form, Place, Type};
+use super::grammar::Grammar;
+use super::pool::{self, Pool, pick_where};
+use super::term::{Column, Name, Term};
+use crate::dice::Dice;
+
+/// What a term may refer to.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Scope {
+    pub(super) columns: Vec<Column>,
+    /// Row keys, which are tested less often.
+    pub(super) keys: Vec<Column>,
+    /// The columns and expressions that have an index.
+    pub(super) indexed: Vec<Term>,
+    /// Conditions of the schema. An optimiser looks for them in a query, and for what implies them.
+    pub(super) echoes: Vec<Term>,
+    /// What a subquery may read, with the columns as it names them.
+    pub(super) tables: Vec<(Name, Vec<Column>)>,
+}
+
+pub(super) struct Composer<'a> {
+    grammar: &'a Grammar,
+    pool: &'a Pool,
+    scope: &'a Scope,
+    dice: &'a mut Dice,
+    /// The columns of the table being joined, or of the subquery being written.
+    inner: &'a [Column],
+    /// Whether a plain column may be one of those.
+    sees_inner: bool,
+    /// The expression being written uses no column.
+    is_constant: bool,
+    /// The column to use first.
+    focus: Option<Column>,
+    /// Only bare columns and ordinary values are used, so that an error can only be the form's.
+    is_tame: bool,
+}
+
+impl<'a> Composer<'a> {
+    pub(super) fn new(
+        grammar: &'a Grammar,
+        pool: &'a Pool,
+        scope: &'a Scope,
+        dice: &'a mut Dice,
+    ) -> Self {
+        let (sees_inner, is_constant, is_tame) = (false, false, false);
+        Self {
+            grammar,
+            pool,
+            scope,
+            dice,
+            inner: &[],
+            sees_inner,
+            is_constant,
+            focus: None,
+            is_tame,
+        }
+    }
+
+    pub(super) fn joining(self, inner: &'a [Column]) -> Self {
+        Self { inner, ..self }
+    }
+
+    pub(super) fn tame(self) -> Self {
+        Self {
+            is_tame: true,
+            ..self
+        }
+    }
+
+    fn chance(&mut self, percent: usize) -> bool {
+        !self.is_tame && self.dice.percent(percent)
+    }
+
+    /// A condition for a query.
+    pub(super) fn leaf(&mut self) -> Term {
+        if !self.scope.echoes.is_empty() && self.chance(14) {
+            let echo = self.dice.pick(&self.scope.echoes);
+            return if self.chance(50) {
+                echo.clone()
+            } else {
+                self.neighbour(echo)
+            };
+        }
+        let depth = *self.dice.pick(&[0, 0, 1, 1, 1, 2]);
+        self.condition(depth)
+    }
+
+    /// A condition like `term`: mirrored, with another operator or constant, or on the same column.
+    pub(super) fn neighbour(&mut self, term: &Term) -> Term {
+        let mut operands = term.operands().to_vec();
+        let is_constant = |operand: &Term| matches!(operand, Term::Literal { .. });
+        match (term, self.dice.below(5)) {
+            (Term::Apply { form, .. }, 0 | 1) if form.feature == "comparison" => {
+                if self.chance(50) {
+                    operands.reverse();
+                }
+                let mut forms = (0..20).filter_map(|_| {
+                    self.grammar
+                        .pick_typed(Place::Expression, Type::Bool, self.dice)
+                });
+                let form = forms
+                    .find(|other| other.feature == form.feature)
+                    .unwrap_or(form);
+                Term::Apply {
+                    form,
+                    ty: Type::Bool,
+                    operands: operands.into(),
+                }
+            }
+            (_, 2) if operands.iter().any(is_constant) => {
+                for operand in operands.iter_mut().filter(|operand| is_constant(operand)) {
+                    *operand = self.constant(operand.ty());
+                }
+                term.with_operands(operands)
+            }
+            _ => {
+                term.walk(&mut |part| match part {
+                    Term::Column(column) if self.scope.columns.contains(column) => {
+                        self.focus = self.focus.or(Some(*column))
+                    }
+                    _ => {}
+                });
+                let depth = self.dice.below(2);
+                self.condition(depth)
+            }
+        }
+    }
+
+    pub(super) fn condition(&mut self, depth: usize) -> Term {
+        if self.is_tame {
+            let form = Form::plain(self.grammar.dialect, Place::Expression);
+            return self.fill(form, Type::Bool, 0);
+        }
+        self.expression(Type::Bool, depth)
+            .unwrap_or_else(|| self.constant(Type::Bool))
+    }
+
+    /// A form of type `ty`, with up to `depth` levels of forms within it.
+    pub(super) fn expression(&mut self, ty: Type, depth: usize) -> Option<Term> {
+        for _ in 0..8 {
+            let suits = |form: &&Form| form.ty == ty || ty != Type::Bool && form.ty == Type::Any;
+            let favourite = if self.chance(25) {
+                pick_where(&self.pool.favourites, self.dice, suits)
+            } else {
+                None
+            };
+            let form = favourite
+                .copied()
+                .or_else(|| self.grammar.pick_typed(Place::Expression, ty, self.dice))?;
+            if self.can_fill(form) {
+                return Some(self.fill(form, ty, depth));
+            }
+        }
+        None
+    }
+
+    /// A subquery cannot stand in a definition, and does not nest. A test of a rare type needs a column of that type.
+    pub(super) fn can_fill(&self, form: &Form) -> bool {
+        let has = |ty| self.scope.columns.iter().any(|column| column.ty == ty);
+        let allows_subquery = !self.scope.tables.is_empty() && self.inner.is_empty();
+        (allows_subquery || !form.has_subquery)
+            && form.holes.iter().all(|&hole| match hole {
+                'd' | 'a' | 'j' | 'n' => Type::of_hole(hole).is_some_and(has),
+                _ => true,
+            })
+    }
+
+    /// Fills a form's holes. If it has no type of its own, it gets `ty`.
+    pub(super) fn fill(&mut self, form: &'static Form, ty: Type, depth: usize) -> Term {
+        let outer = self.inner;
+        let table = form
+            .holes
+            .contains(&'f')
+            .then(|| self.dice.pick(&self.scope.tables));
+        self.inner = table.map_or(outer, |table| &table.1);
+
+        let is_given = form.ty == Type::Any && ty != Type::Any && form.place != Place::Link;
+        let first = if is_given {
+            ty
+        } else {
+            self.some_type(form.holes.contains(&'u'), depth)
+        };
+        let second = self.some_type(form.holes.contains(&'v'), 0);
+        let fill = |&hole: &char| match hole {
+            'x' => self.subject(first, depth),
+            'z' => self.subject(second, depth),
+            'X' => self.operand(first, depth),
+            'Z' => self.operand(second, depth),
+            'c' => self
+                .column(first)
+                .map_or_else(|| self.constant(first), Term::Column),
+            'V' => self.constant(first),
+            'L' => Term::List(
+                (0..*self.dice.pick(&[1, 2, 2, 3, 5]))
+                    .map(|_| self.operand(first, depth))
+                    .collect(),
+            ),
+            'b' => self.condition(depth.saturating_sub(1)),
+            'p' => self.pool.pattern(['%', '_'], self.dice),
+            'g' => self.pool.pattern(['*', '?'], self.dice),
+            's' => Term::literal(*self.dice.pick(&["0", "1", "1", "2", "3"]), Type::Int),
+            'f' => Term::Table(table.map_or("", |table| table.0)),
+            'u' => self.inner_column(first),
+            'v' => self.inner_column(second),
+            'w' => self.inner_condition(depth),
+            'o' => self.link(depth),
+            _ => {
+                let ty = Type::of_hole(hole).expect("a hole's letter is known");
+                if hole.is_lowercase() {
+                    self.subject(ty, depth)
+                } else {
+                    self.operand(ty, depth)
+                }
+            }
+        };
+        let operands = form.holes.iter().map(fill).collect();
+        self.inner = outer;
+        Term::Apply {
+            form,
+            ty: if form.ty == Type::Any { first } else { form.ty },
+            operands,
+        }
+    }
+
+    /// The type of some column, which if `shared` the inner table also has.
+    fn some_type(&mut self, shared: bool, depth: usize) -> Type {
+        if self.is_tame {
+            return Type::Int;
+        }
+        if depth > 0 && !shared && self.chance(5) {
+            return Type::Bool;
+        }
+        let any_will_do = !shared || self.grammar.is_loose();
+        let fits =
+            |column: &Column| any_will_do || self.inner.iter().any(|inner| inner.ty == column.ty);
+        let column = self
+            .focus
+            .filter(fits)
+            .or_else(|| pick_where(&self.scope.columns, self.dice, fits).copied());
+        column.map_or(Type::Int, |column| column.ty)
+    }
+
+    /// `ty`, or a type that may stand for it.
+    fn blur(&mut self, ty: Type) -> Type {
+        match ty {
+            _ if self.chance(self.pool.mixing) => Type::Any,
+            Type::Real if self.chance(25) => Type::Int,
+            _ => ty,
+        }
+    }
+
+    /// What a condition is about: mostly a column.
+    pub(super) fn subject(&mut self, ty: Type, depth: usize) -> Term {
+        if depth > 0 && self.chance(40) {
+            let ty = self.blur(ty);
+            if let Some(expression) = self.expression(ty, depth - 1) {
+                return expression;
+            }
+        }
+        if self.is_constant {
+            return self.constant(ty);
+        }
+        if self.focus.is_none() && !self.sees_inner && self.chance(35) {
+            let ty = self.blur(ty);
+            let fits = |term: &Term| ty == Type::Any || term.ty() == ty;
+            if let Some(indexed) = pick_where(&self.scope.indexed, self.dice, fits) {
+                return indexed.clone();
+            }
+        }
+        match self.column(ty) {
+            Some(column) => Term::Column(column),
+            None if ty == Type::Bool => self.condition(0),
+            None => self.constant(ty),
+        }
+    }
+
+    /// What a subject is compared with: mostly a constant.
+    fn operand(&mut self, ty: Type, depth: usize) -> Term {
+        if self.chance(8) {
+            return self.subject(ty, depth);
+        }
+        if depth > 0 && self.chance(25) {
+            let was_constant = mem::replace(&mut self.is_constant, true);
+            let ty = self.blur(ty);
+            let expression = self.expression(ty, depth - 1);
+            self.is_constant = was_constant;
+            if let Some(expression) = expression {
+                return expression;
+            }
+        }
+        if self.chance(7) {
+            Term::literal("NULL", ty)
+        } else {
+            self.constant(ty)
+        }
+    }
+
+    pub(super) fn constant(&mut self, ty: Type) -> Term {
+        let wanted = self.blur(ty);
+        let value = if self.chance(8) {
+            None
+        } else {
+            self.pool.pick(wanted, self.dice)
+        };
+        let value = value.or_else(|| pool::fresh(self.grammar, wanted, self.dice));
+        value.unwrap_or_else(|| Term::literal("NULL", ty))
+    }
+
+    fn column(&mut self, ty: Type) -> Option<Column> {
+        let is_loose = self.grammar.is_loose();
+        if let Some(focus) = self.focus.take_if(|focus| is_loose || focus.ty == ty) {
+            return Some(focus);
+        }
+        let columns = match self.sees_inner && self.chance(65) {
+            true => self.inner,
+            false
+                if !self.scope.keys.is_empty()
+                    && (ty == Type::Int || is_loose)
+                    && self.chance(6) =>
+            {
+                &self.scope.keys
+            }
+            false => &self.scope.columns,
+        };
+        self.column_among(columns, ty)
+            .or_else(|| self.column_among(&self.scope.keys, ty))
+    }
+
+    fn column_among(&mut self, columns: &[Column], ty: Type) -> Option<Column> {
+        let is_loose = self.grammar.is_loose();
+        let ty = if is_loose && self.chance(self.pool.mixing.max(40)) {
+            Type::Any
+        } else {
+            ty
+        };
+        let typed = pick_where(columns, self.dice, |column| {
+            ty == Type::Any || column.ty == ty
+        });
+        typed
+            .or_else(|| pick_where(columns, self.dice, |_| is_loose))
+            .copied()
+    }
+
+    fn inner_column(&mut self, ty: Type) -> Term {
+        self.column_among(self.inner, ty)
+            .map_or_else(|| self.constant(ty), Term::Column)
+    }
+
+    fn inner_condition(&mut self, depth: usize) -> Term {
+        let saw_inner = mem::replace(&mut self.sees_inner, true);
+        let condition = self.condition(depth.min(1));
+        self.sees_inner = saw_inner;
+        condition
+    }
+
+    fn link(&mut self, depth: usize) -> Term {
+        let form = if self.is_tame {
+            None
+        } else {
+            self.grammar.pick(Place::Link, self.dice)
+        };
+        self.fill(
+            form.unwrap_or_else(|| Form::plain(self.grammar.dialect, Place::Link)),
+            Type::Bool,
+            depth,
+        )
+    }
+}

@@ -1,0 +1,382 @@
+//! Draws a schema with its rows.
+
+use std::rc::Rc;
+
+use super::compose::{Composer, Scope};
+use super::form::{Form, Place, Type};
+use super::grammar::Grammar;
+use super::pool::{self, Pool};
+use super::schema::{Definition, From, Index, Part, Row, Schema, Source, Table, View};
+use super::term::{Column, Name, Term};
+use crate::dice::Dice;
+
+const TABLES: [Name; 3] = ["t0", "t1", "t2"];
+const VIEWS: [Name; 2] = ["v0", "v1"];
+const ALIASES: [Name; 3] = ["u0", "u1", "u2"];
+const INDEXES: [[Name; 3]; 3] = [["i0", "i1", "i2"], ["i3", "i4", "i5"], ["i6", "i7", "i8"]];
+const COLUMNS: [Name; 4] = ["c0", "c1", "c2", "c3"];
+
+/// A join's key must fit PostgreSQL's `INT`.
+const MAX_SPAN: u64 = 1 << 30;
+/// A join gets no further source once it could have more rows than this.
+const MAX_ROWS: usize = 300;
+
+pub(super) fn schema(grammar: &Grammar, dice: &mut Dice) -> Schema {
+    let pool = Rc::new(Pool::draw(grammar, dice));
+    let from = From(Vec::new());
+    let schema = Schema {
+        pool,
+        settings: Vec::new(),
+        tables: Vec::new(),
+        views: Vec::new(),
+        from,
+    };
+    Generator {
+        grammar,
+        dice,
+        schema,
+    }
+    .finish()
+}
+
+struct Generator<'a> {
+    grammar: &'a Grammar,
+    dice: &'a mut Dice,
+    /// What has been drawn so far.
+    schema: Schema,
+}
+
+impl Generator<'_> {
+    fn finish(mut self) -> Schema {
+        let sources = *self.dice.pick(&[1, 1, 1, 1, 2, 2, 2, 2, 3, 3]);
+        self.schema.settings = Vec::from_iter(self.maybe(Place::Setting, 20).map(Term::of));
+        let tables = if self.dice.percent(75) {
+            sources
+        } else {
+            self.dice.between(1, TABLES.len())
+        };
+        for number in 0..tables {
+            let table = self.table(number, [20, 10, 6][sources - 1]);
+            self.schema.tables.push(table);
+        }
+        if let Some(form) = self.maybe(Place::Statistics, 35) {
+            let one = self.dice.below(tables);
+            let chosen = if form.text.starts_with("ANALYZE @table") {
+                0..tables
+            } else {
+                one..one + 1
+            };
+            self.schema.tables[chosen]
+                .iter_mut()
+                .for_each(|table| table.afterwards.push(Term::of(form)));
+        }
+        for name in &VIEWS[..*self.dice.pick(&[0, 0, 0, 0, 0, 0, 1, 1, 1, 2])] {
+            let view = self.view(name);
+            self.schema.views.extend(view);
+        }
+        self.schema.from = self.from(sources);
+        self.schema
+    }
+
+    fn maybe(&mut self, place: Place, percent: usize) -> Option<&'static Form> {
+        if self.dice.percent(percent) {
+            self.grammar.pick(place, self.dice)
+        } else {
+            None
+        }
+    }
+
+    /// A form for a place that cannot stay empty.
+    fn form(&mut self, place: Place) -> &'static Form {
+        self.grammar
+            .pick(place, self.dice)
+            .unwrap_or_else(|| Form::plain(self.grammar.dialect, place))
+    }
+
+    fn compose<'a>(&'a mut self, scope: &'a Scope) -> Composer<'a> {
+        Composer::new(self.grammar, &self.schema.pool, scope, self.dice)
+    }
+
+    fn fill(&mut self, form: &'static Form, scope: &Scope) -> Term {
+        let depth = self.dice.below(2);
+        self.compose(scope).fill(form, Type::Any, depth)
+    }
+
+    fn table(&mut self, number: usize, most_rows: usize) -> Table {
+        let (shape, key) = (self.form(Place::Table), self.form(Place::Key));
+        let mut table = Table::new(
+            TABLES[number],
+            Form::plain(self.grammar.dialect, Place::Table),
+            key,
+        );
+        let mut has_primary_key = key.says("PRIMARY KEY");
+        let (mut scope, mut stored) = (Scope::default(), Scope::default());
+        // An R*Tree has pairs of coordinates.
+        let width = if shape.says("rtree") {
+            2
+        } else {
+            *self.dice.pick(&[1, 1, 2, 2, 2, 3, 3, 4])
+        };
+        for name in &COLUMNS[..width] {
+            let definition = self.definition(table.name, name, &stored, &mut has_primary_key);
+            stored
+                .columns
+                .extend(definition.is_inserted().then_some(definition.column));
+            scope.columns.push(definition.column);
+            table.columns.push(definition);
+        }
+        table.shape = self.fill(shape, &stored);
+
+        let needs_key = shape.says("WITHOUT ROWID") && !has_primary_key;
+        let mut constraints =
+            (0..8).filter_map(|_| self.grammar.pick(Place::Constraint, self.dice));
+        let constraint = constraints.find(|form| {
+            if form.says("PRIMARY KEY") {
+                !has_primary_key
+            } else {
+                !needs_key
+            }
+        });
+        if let Some(form) = constraint.filter(|_| needs_key || self.dice.percent(15)) {
+            let mut constraint = self.index("", form, &stored, 0);
+            if !self.grammar.is_loose() {
+                let plain = Term::of(Form::plain(self.grammar.dialect, Place::Part));
+                constraint
+                    .parts
+                    .iter_mut()
+                    .for_each(|part| part.shape = plain.clone());
+            }
+            table.constraints.push(constraint);
+        }
+        for name in &INDEXES[number][..*self.dice.pick(&[0, 0, 1, 1, 1, 1, 2, 2, 3])] {
+            let form = self
+                .maybe(Place::Index, 100)
+                .filter(|form| self.compose(&scope).can_fill(form));
+            table
+                .indexes
+                .extend(form.map(|form| self.index(name, form, &scope, 20)));
+        }
+        table.indexes_first = self.dice.percent(50);
+        table.rows = self.rows(&table, most_rows);
+        let change = self.maybe(Place::Change, 15);
+        table
+            .afterwards
+            .extend(change.map(|form| self.fill(form, &scope)));
+        table
+    }
+
+    fn definition(
+        &mut self,
+        source: Name,
+        name: Name,
+        earlier: &Scope,
+        has_primary_key: &mut bool,
+    ) -> Definition {
+        let mut is_allowed =
+            |form: &Form| !form.says("PRIMARY KEY") || !std::mem::replace(has_primary_key, true);
+        let declared = Some(self.form(Place::Type)).filter(|form| is_allowed(form));
+        let declared = declared.unwrap_or_else(|| Form::plain(self.grammar.dialect, Place::Type));
+        let column = Column {
+            source,
+            name,
+            ty: declared.ty,
+        };
+        let mut forms: Vec<&Form> = Vec::new();
+        for _ in 0..*self.dice.pick(&[0, 0, 0, 1, 1, 2]) {
+            let Some(form) = self.grammar.pick_typed(Place::Column, column.ty, self.dice) else {
+                break;
+            };
+            // A column that is computed, or added later, can take few other clauses.
+            let stands_alone = |form: &Form| form.says("DEFAULT") || form.says("GENERATED");
+            let fits = match stands_alone(form) {
+                true => {
+                    forms.is_empty() && !earlier.columns.is_empty() && !declared.says("PRIMARY KEY")
+                }
+                false => forms
+                    .iter()
+                    .all(|old| old.feature != form.feature && !stands_alone(old)),
+            };
+            if fits && is_allowed(form) {
+                forms.push(form);
+            }
+        }
+        let own = Scope {
+            columns: vec![column],
+            ..Scope::default()
+        };
+        let fill = |form: &'static Form| {
+            let scope = if form.says("CHECK") { &own } else { earlier };
+            self.compose(scope)
+                .fill(form, column.ty, usize::from(form.says("GENERATED")))
+        };
+        Definition {
+            column,
+            declared: Term::of(declared),
+            clauses: forms.into_iter().map(fill).collect(),
+        }
+    }
+
+    /// An index whose keys are expressions `computed` percent of the time.
+    fn index(&mut self, name: Name, form: &'static Form, scope: &Scope, computed: usize) -> Index {
+        let mut columns = scope.columns.clone();
+        self.dice.shuffle(&mut columns);
+        columns.truncate(*self.dice.pick(&[1, 1, 1, 2, 2, 3]));
+        if self.dice.percent(25) {
+            // With the row key in it, the index covers a query.
+            columns.push(Column {
+                name: "k",
+                ty: Type::Int,
+                ..columns[0]
+            });
+        }
+        let part = |column: Column| {
+            let ty = if self.dice.percent(20) {
+                Type::Bool
+            } else {
+                column.ty
+            };
+            let expression = if self.dice.percent(computed) {
+                self.compose(scope).expression(ty, 0)
+            } else {
+                None
+            };
+            Part {
+                shape: Term::of(self.form(Place::Part)),
+                key: expression.unwrap_or(Term::Column(column)),
+            }
+        };
+        let parts = columns
+            .into_iter()
+            .filter(|_| form.says("@parts"))
+            .map(part)
+            .collect();
+        Index {
+            name,
+            shape: self.fill(form, scope),
+            parts,
+        }
+    }
+
+    fn rows(&mut self, table: &Table, most: usize) -> Vec<Row> {
+        let count = if self.dice.percent(6) {
+            0
+        } else {
+            self.dice.between(1, most)
+        };
+        let nulls = *self.dice.pick(&[5, 15, 15, 35]);
+        let nothing = Scope::default();
+        let mut value = |definition: &Definition| {
+            let ty = definition.column.ty;
+            let value = if definition.declared.says("PRIMARY KEY") {
+                let pooled = self
+                    .schema
+                    .pool
+                    .pick(ty, self.dice)
+                    .filter(|_| self.dice.percent(60));
+                pooled.or_else(|| pool::fresh(self.grammar, ty, self.dice))
+            } else {
+                (!self.dice.percent(nulls)).then(|| self.compose(&nothing).constant(ty))
+            };
+            value.unwrap_or_else(|| Term::literal("NULL", ty))
+        };
+        (1..=count)
+            .map(|key| Row {
+                key,
+                values: table.columns.iter().map(&mut value).collect(),
+            })
+            .collect()
+    }
+
+    fn view(&mut self, name: Name) -> Option<View> {
+        let (naming, shape) = (
+            self.maybe(Place::Naming, 100)?,
+            self.maybe(Place::View, 100)?,
+        );
+        let sources = *self.dice.pick(&[1, 1, 1, 2]);
+        let from = self.from(sources);
+        let scope = self.schema.scope(&from, self.grammar);
+        // Under any other shape, a window could give two rows with one key different values.
+        let windows = if shape.feature.is_empty() { 8 } else { 0 };
+        let mut columns = Vec::new();
+        for (at, name) in COLUMNS[..self.dice.between(1, 3)].iter().enumerate() {
+            let column = *scope
+                .columns
+                .get(at)
+                .unwrap_or_else(|| self.dice.pick(&scope.columns));
+            let term = match (self.maybe(Place::Window, windows), self.dice.below(10)) {
+                (Some(window), _) => Some(self.fill(window, &scope)),
+                (_, 0) => Some(self.compose(&scope).constant(column.ty)),
+                (_, 1) => self.compose(&scope).expression(Type::Bool, 0),
+                (_, 2..=3) => self.compose(&scope).expression(column.ty, 0),
+                (_, 4..=5) => Some(Term::Column(*self.dice.pick(&scope.columns))),
+                _ => None,
+            };
+            columns.push((*name, term.unwrap_or(Term::Column(column))));
+        }
+        let filter = self.dice.percent(35).then(|| self.compose(&scope).leaf());
+        let view = View {
+            name,
+            naming: Term::of(naming),
+            shape: self.fill(shape, &scope),
+            columns,
+            from,
+            filter,
+        };
+        (view.from.span(&self.schema) < MAX_SPAN / 2).then_some(view)
+    }
+
+    fn from(&mut self, sources: usize) -> From {
+        let mut relations: Vec<_> = self.schema.tables.iter().map(|table| table.name).collect();
+        self.dice.shuffle(&mut relations);
+        for view in &self.schema.views {
+            relations.insert(self.dice.below(sources.min(relations.len() + 1)), view.name);
+        }
+        let mut from = From(vec![Source::first(relations[0])]);
+        for (at, alias) in ALIASES.iter().enumerate().take(sources).skip(1) {
+            let relation = *relations
+                .get(at)
+                .unwrap_or_else(|| self.dice.pick(&relations));
+            let alias = if at < relations.len() {
+                relation
+            } else {
+                alias
+            };
+            let is_small = from.span(&self.schema) * self.schema.span(relation) < MAX_SPAN
+                && self.most_rows(&from) * self.most_rows(&From(vec![Source::first(relation)]))
+                    <= MAX_ROWS;
+            // Beyond two sources, the column of `USING` would be ambiguous.
+            let form = self
+                .maybe(Place::Join, 100)
+                .filter(|form| at == 1 || !form.says("USING"));
+            let Some(form) = form.filter(|_| is_small) else {
+                break;
+            };
+            let (scope, inner) = (
+                self.schema.scope(&from, self.grammar),
+                self.schema.linkable_columns(relation, alias, self.grammar),
+            );
+            let depth = self.dice.below(2);
+            let join = self
+                .compose(&scope)
+                .joining(&inner)
+                .fill(form, Type::Any, depth);
+            from.0.push(Source {
+                relation,
+                alias,
+                join: Some(join),
+            });
+        }
+        from
+    }
+
+    fn most_rows(&self, from: &From) -> usize {
+        let rows = |source: &Source| match self.schema.view(source.relation) {
+            Some(view) => self.most_rows(&view.from),
+            None => self
+                .schema
+                .table(source.relation)
+                .map_or(1, |table| table.rows.len().max(1)),
+        };
+        from.0.iter().map(rows).product()
+    }
+}

@@ -1,0 +1,70 @@
+//! The forms that one engine accepts.
+
+use std::collections::HashMap;
+
+use super::form::{Form, Menu, Place, TYPES, Type};
+use crate::dice::Dice;
+use crate::sql::Dialect;
+
+pub(super) struct Grammar {
+    pub(super) dialect: Dialect,
+    pub(super) has_rowids: bool,
+    /// Expressions by their type. They are picked far more often than the rest.
+    expressions: [Menu; TYPES.len()],
+    others: HashMap<(Place, Type), Menu>,
+}
+
+impl Grammar {
+    pub(super) fn new(dialect: Dialect, forms: &[&'static Form]) -> Self {
+        let menu = |place: Place, ty: Type| -> Menu {
+            let fits = |form: &&Form| match (place, form.ty) {
+                (Place::Value | Place::Type, Type::Any) => ty == Type::Any,
+                // A condition is mostly a test, and only now and then a CASE or a function.
+                (Place::Expression, Type::Any) => ty != Type::Bool,
+                (_, own) => own == ty || own == Type::Any || ty == Type::Any && own != Type::Bool,
+            };
+            let all = place == Place::Type && ty == Type::Any;
+            forms
+                .iter()
+                .copied()
+                .filter(|form| form.place == place && (all || fits(form)))
+                .collect()
+        };
+        let mut others = HashMap::new();
+        for form in forms.iter().filter(|form| form.place != Place::Expression) {
+            for ty in TYPES {
+                others
+                    .entry((form.place, ty))
+                    .or_insert_with(|| menu(form.place, ty));
+            }
+        }
+        Self {
+            dialect,
+            has_rowids: false,
+            expressions: TYPES.map(|ty| menu(Place::Expression, ty)),
+            others,
+        }
+    }
+
+    /// Whether a value of any type may stand anywhere.
+    pub(super) fn is_loose(&self) -> bool {
+        self.dialect == Dialect::Sqlite
+    }
+
+    /// A form for `place` that has or suits the type `ty`, if the engine has any.
+    pub(super) fn pick_typed(
+        &self,
+        place: Place,
+        ty: Type,
+        dice: &mut Dice,
+    ) -> Option<&'static Form> {
+        match place {
+            Place::Expression => self.expressions[ty as usize].pick(dice),
+            _ => self.others.get(&(place, ty))?.pick(dice),
+        }
+    }
+
+    pub(super) fn pick(&self, place: Place, dice: &mut Dice) -> Option<&'static Form> {
+        self.pick_typed(place, Type::Any, dice)
+    }
+}

@@ -1,0 +1,241 @@
+//! The subject that generates its own schema, rows and conditions.
+//!
+//! Modules depend on those before them: `form` reads the templates of generated SQL, and a `term`
+//! is a tree of them. `compose` draws terms from a `grammar` and a `pool` of values, `generate`
+//! draws a `schema`, and `simpler` shrinks both. `workspace` loads a schema, and `probe` uses that
+//! to learn which forms the engine has.
+
+mod adapter;
+mod compose;
+mod form;
+mod generate;
+mod grammar;
+mod pool;
+mod probe;
+mod routes;
+mod schema;
+mod simpler;
+mod term;
+mod traits;
+mod workspace;
+
+use std::rc::Rc;
+
+use self::compose::{Composer, Scope};
+use self::probe::Support;
+use self::schema::Schema;
+use self::term::{Style, Term};
+use self::workspace::Workspace;
+use super::select::{self, Query, Selects};
+use super::{Dialect, Engine, Value};
+use crate::dice::Dice;
+use crate::expr::Expr;
+use crate::subject::{Abilities, Answer, Backend, Drawn, Fault, Result, Route, Seeds, Subject};
+
+/// Loading a case takes about as long as three checks.
+const CHECKS_PER_CASE: usize = 30;
+
+pub(crate) struct Scratch<E> {
+    workspace: Workspace<E>,
+    support: Support,
+    version: String,
+    loaded: Option<Loaded>,
+}
+
+struct Loaded {
+    schema: Rc<Schema>,
+    scope: Scope,
+    selects: Selects,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Condition {
+    term: Term,
+    sql: Rc<str>,
+}
+
+impl Condition {
+    fn new(term: Term) -> Self {
+        Self {
+            sql: term.sql(Style::default()).into(),
+            term,
+        }
+    }
+
+    fn simpler(&self) -> Vec<Self> {
+        simpler::value(&self.term)
+            .into_iter()
+            .map(Self::new)
+            .collect()
+    }
+}
+
+impl<E: Engine> Scratch<E> {
+    pub(crate) async fn open(engine: E) -> Result<Self> {
+        // SQLite allocates and frees a page cache for every subquery, and glibc hands that back to
+        // the kernel each time, at a third of all time. Once it has freed a large block, it stops.
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
+
+        let mut workspace = Workspace::open(engine).await?;
+        let support = probe::probe(&mut workspace).await;
+        workspace.clear().await;
+        let version = workspace.session.value(match workspace.session.dialect {
+            Dialect::Sqlite => "SELECT sqlite_version()",
+            Dialect::Postgres => "SHOW server_version",
+        });
+        let version = version
+            .await
+            .unwrap_or(Value::Null)
+            .text()
+            .split(' ')
+            .next()
+            .unwrap_or_default()
+            .to_owned();
+        Ok(Self {
+            workspace,
+            support: support?,
+            version,
+            loaded: None,
+        })
+    }
+
+    fn loaded(&self) -> &Loaded {
+        self.loaded
+            .as_ref()
+            .expect("data is loaded before it is queried")
+    }
+
+    fn compose(&self, dice: &mut Dice, draw: impl FnOnce(Composer) -> Term) -> Drawn<Condition> {
+        let Loaded { schema, scope, .. } = self.loaded();
+        let term = draw(Composer::new(
+            &self.support.grammar,
+            &schema.pool,
+            scope,
+            dice,
+        ));
+        Drawn::with_simpler(Condition::new(term), Condition::simpler)
+    }
+
+    async fn answer(&mut self, query: &Query) -> Result<Answer<i64>, String> {
+        query.answer(self.workspace.session.ask(&query.sql).await?, |row| {
+            row.first()?.integer()
+        })
+    }
+}
+
+impl<E: Engine> Subject for Scratch<E> {}
+
+impl<E: Engine> Backend for Scratch<E> {
+    type Leaf = Condition;
+    type Data = Rc<Schema>;
+    type Query = Query;
+    type Id = i64;
+
+    const SHORT_PERCENT: usize = 85;
+
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            checks_per_case: CHECKS_PER_CASE,
+            ..select::abilities()
+        }
+    }
+
+    fn draw_data(&self, seeds: &mut Seeds) -> Result<Option<Drawn<Rc<Schema>>>, Fault> {
+        let schema = Rc::new(generate::schema(&self.support.grammar, &mut seeds.dice));
+        Ok(Some(Drawn::with_simpler(schema, |schema| {
+            simpler::schema(schema).into_iter().map(Rc::new).collect()
+        })))
+    }
+
+    async fn load(&mut self, schema: Rc<Schema>) -> Result<(), Fault> {
+        let outcome = self.workspace.load(&schema).await;
+        let mut selects = routes::selects(
+            &schema,
+            self.workspace.session.dialect,
+            &self.workspace.indexes,
+        );
+        selects
+            .ways
+            .retain(|way| !self.support.closed_routes.contains(way.feature));
+        let scope = schema.scope(&schema.from, &self.support.grammar);
+        self.loaded = Some(Loaded {
+            schema,
+            scope,
+            selects,
+        });
+        match outcome {
+            Ok(()) => Ok(()),
+            Err(error) => Err(self.workspace.session.fault(&error).await),
+        }
+    }
+
+    fn draw_leaf(&self, seeds: &mut Seeds) -> Result<Drawn<Condition>, Fault> {
+        Ok(self.compose(&mut seeds.dice, |mut composer| composer.leaf()))
+    }
+
+    fn draw_neighbour(&self, leaf: &Condition, seeds: &mut Seeds) -> Option<Drawn<Condition>> {
+        Some(self.compose(&mut seeds.dice, |mut composer| {
+            composer.neighbour(&leaf.term)
+        }))
+    }
+
+    fn routes(&self) -> Vec<Rc<str>> {
+        self.loaded().selects.names()
+    }
+
+    fn build(&self, route: &Route, expr: &Expr, leaves: &[Condition]) -> Option<Query> {
+        let query = self
+            .loaded()
+            .selects
+            .build(route, expr, &|leaf| &leaves[leaf].sql)?;
+        let lacks_rowid = matches!(route, Route::Named(name) if **name == *routes::MATERIALISED);
+        (!lacks_rowid || !query.sql.contains(".rowid")).then_some(query)
+    }
+
+    async fn run(&mut self, query: Query) -> Result<Answer<i64>, Fault> {
+        match self.answer(&query).await {
+            Ok(answer) => Ok(answer),
+            Err(error) => Err(self.workspace.session.fault(&error).await),
+        }
+    }
+
+    fn show(&self, query: &Query) -> Option<String> {
+        Some(format!("{};", query.sql))
+    }
+
+    fn show_data(&self, schema: &Rc<Schema>) -> String {
+        match &self.loaded {
+            Some(loaded) if Rc::ptr_eq(&loaded.schema, schema) => {
+                self.workspace.script.join(";\n") + ";"
+            }
+            // The shrinker only asks whether it differs from another.
+            _ => format!(
+                "{:?}",
+                (
+                    &schema.settings,
+                    &schema.tables,
+                    &schema.views,
+                    &schema.from
+                )
+            ),
+        }
+    }
+
+    async fn explain(&mut self, query: Query) -> Option<String> {
+        self.workspace.session.explain(&query).await
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let left_out = &self.support.left_out;
+        Vec::from_iter((!left_out.is_empty()).then(|| {
+            format!(
+                "left out, because the engine refused them: {}",
+                left_out.join("; ")
+            )
+        }))
+    }
+
+    async fn finish(&mut self) {
+        self.workspace.clear().await;
+    }
+}

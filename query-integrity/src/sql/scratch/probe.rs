@@ -1,0 +1,294 @@
+//! Finds out what an engine lacks, by trying each form once.
+//!
+//! Doing so before the first case, and not as errors turn up, keeps a seed's cases the same on
+//! every run.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use super::compose::Composer;
+use super::form::{Form, Place, Type};
+use super::grammar::Grammar;
+use super::pool::{self, Pool};
+use super::routes;
+use super::schema::{Definition, From, Index, Part, Row, Schema, Source, Table, View};
+use super::term::{Column, Name, Style, Term};
+use super::workspace::Workspace;
+use crate::dice::Dice;
+use crate::sql::{Dialect, Engine};
+
+const COLUMNS: [Name; 9] = ["c0", "c1", "c2", "c3", "c4", "c5", "c6", "c7", "c8"];
+
+pub(super) struct Support {
+    pub(super) grammar: Grammar,
+    /// The features of the routes that cannot be taken.
+    pub(super) closed_routes: BTreeSet<&'static str>,
+    /// All that is lacking, for the user.
+    pub(super) left_out: Vec<String>,
+}
+
+pub(super) async fn probe<E: Engine>(workspace: &mut Workspace<E>) -> Result<Support, String> {
+    let dialect = workspace.session.dialect;
+    let all: Vec<_> = Form::all(dialect).iter().collect();
+    let mut probe = Probe {
+        dialect,
+        grammar: Grammar::new(dialect, &all),
+        base: base(dialect, &all, &[]),
+    };
+    let basics = works(workspace, &probe.base).await;
+    basics.map_err(|error| format!("the engine cannot create, fill and read a table: {error}"))?;
+
+    let mut accepted = Vec::new();
+    for &form in all.iter().filter(|form| form.place == Place::Type) {
+        if works(workspace, &base(dialect, &all, &[form]))
+            .await
+            .is_ok()
+        {
+            accepted.push(form);
+        }
+    }
+    let mut types: Vec<_> = accepted
+        .iter()
+        .copied()
+        .filter(|form| form.ty != Type::Any)
+        .collect();
+    types.sort_by_key(|form| (form.ty != Type::Int, form.ty as usize));
+    types.dedup_by_key(|form| form.ty);
+    probe.base = base(dialect, &all, &types);
+
+    workspace.load(&probe.base).await?;
+    let has_rowids = workspace.session.accepts("SELECT t0.rowid FROM t0").await;
+    let is_in_queries =
+        |form: &Form| matches!(form.place, Place::Expression | Place::Value | Place::Link);
+    for &form in all.iter().filter(|form| is_in_queries(form)) {
+        if let Some(query) = probe.query(form)
+            && workspace.session.accepts(&query).await
+        {
+            accepted.push(form);
+        }
+    }
+    for &form in all
+        .iter()
+        .filter(|form| !is_in_queries(form) && form.place != Place::Type)
+    {
+        if let Some(schema) = probe.schema(form)
+            && works(workspace, &schema).await.is_ok()
+        {
+            accepted.push(form);
+        }
+    }
+    let closed_routes = probe.closed_routes(workspace).await;
+
+    let mut left_out: BTreeSet<_> = closed_routes
+        .iter()
+        .map(|feature| format!("routes with {feature}"))
+        .collect();
+    for form in all.iter().filter(|form| !accepted.contains(form)) {
+        let in_part =
+            form.feature.is_empty() || accepted.iter().any(|other| other.feature == form.feature);
+        left_out.insert(if in_part {
+            format!("`{}`", form.outline())
+        } else {
+            form.feature.to_owned()
+        });
+    }
+    let mut left_out = Vec::from_iter(left_out);
+    left_out.sort_by_key(|entry| entry.starts_with('`'));
+    let mut grammar = Grammar::new(dialect, &accepted);
+    grammar.has_rowids = has_rowids;
+    Ok(Support {
+        grammar,
+        closed_routes,
+        left_out,
+    })
+}
+
+/// Whether every statement of a schema is accepted, and its `FROM` clause.
+async fn works<E: Engine>(workspace: &mut Workspace<E>, schema: &Schema) -> Result<(), String> {
+    workspace.load(schema).await?;
+    workspace.passed_over.take().map_or(Ok(()), Err)?;
+    let query = format!(
+        "SELECT {} FROM {}",
+        schema.from.key(schema),
+        schema.from.sql(schema)
+    );
+    workspace.session.ask(&query).await.map(drop)
+}
+
+/// One table with one row, and a column of each of `types`.
+fn base(dialect: Dialect, all: &[&'static Form], types: &[&'static Form]) -> Schema {
+    let pool = Rc::new(Pool::ordinary(all));
+    let mut table = Table::new(
+        "t0",
+        Form::plain(dialect, Place::Table),
+        Form::plain(dialect, Place::Key),
+    );
+    let mut values = Vec::new();
+    for (form, name) in types.iter().zip(COLUMNS) {
+        let column = Column {
+            source: table.name,
+            name,
+            ty: form.ty,
+        };
+        table.columns.push(Definition {
+            column,
+            declared: Term::of(form),
+            clauses: Vec::new(),
+        });
+        values.extend(pool.pick(form.ty, &mut Dice::new(0, 0)));
+    }
+    table.rows.push(Row { key: 1, values });
+    let from = From(vec![Source::first(table.name)]);
+    Schema {
+        pool,
+        settings: Vec::new(),
+        tables: vec![table],
+        views: Vec::new(),
+        from,
+    }
+}
+
+struct Probe {
+    dialect: Dialect,
+    grammar: Grammar,
+    base: Schema,
+}
+
+impl Probe {
+    /// The form over the base table's columns, unless it needs a type that the engine lacks.
+    fn fill(&self, form: &'static Form, inner: Name) -> Option<Term> {
+        let mut scope = self.base.scope(&self.base.from, &self.grammar);
+        scope.keys.clear();
+        let (inner, dice) = (self.base.columns("t0", inner), &mut Dice::new(0, 0));
+        let composer = Composer::new(&self.grammar, &self.base.pool, &scope, dice).tame();
+        let is_linked = matches!(form.place, Place::Link | Place::Join);
+        composer.can_fill(form).then(|| {
+            composer
+                .joining(if is_linked { &inner } else { &[] })
+                .fill(form, Type::Any, 0)
+        })
+    }
+
+    fn plain(&self, place: Place) -> Term {
+        Term::of(Form::plain(self.dialect, place))
+    }
+
+    fn saying(&self, place: Place, words: &str) -> Option<Term> {
+        Form::all(self.dialect)
+            .iter()
+            .find(|form| form.place == place && form.says(words))
+            .map(Term::of)
+    }
+
+    /// A query that tries a form on the base schema.
+    fn query(&self, form: &'static Form) -> Option<String> {
+        let term = if form.place == Place::Value {
+            pool::value_of(form)
+        } else {
+            self.fill(form, "t0")?
+        };
+        let is_condition = form.ty == Type::Bool || form.place == Place::Link;
+        let test = if is_condition { "" } else { " IS NULL" };
+        Some(format!(
+            "SELECT t0.k FROM t0 WHERE {}{test}",
+            term.operand(Style::default())
+        ))
+    }
+
+    /// The base schema with a form in it.
+    fn schema(&self, form: &'static Form) -> Option<Schema> {
+        let (term, mut schema) = (self.fill(form, "u0")?, self.base.clone());
+        let table = &mut schema.tables[0];
+        let first = Term::Column(table.columns.first()?.column);
+        let index = |shape, part| Index {
+            name: "i0",
+            shape,
+            parts: vec![Part {
+                shape: part,
+                key: first.clone(),
+            }],
+        };
+        let view = |naming, shape, column| View {
+            name: "v0",
+            naming,
+            shape,
+            columns: vec![("c0", column)],
+            from: self.base.from.clone(),
+            filter: None,
+        };
+        let inline = self.saying(Place::Naming, "(@select)")?;
+        match form.place {
+            Place::Key => table.key = term,
+            Place::Column => {
+                let typed = table
+                    .columns
+                    .iter()
+                    .find(|old| [old.column.ty, Type::Any].contains(&form.ty))?;
+                let mut new = Definition {
+                    clauses: vec![term],
+                    ..typed.clone()
+                };
+                new.column.name = "extra";
+                table.rows[0]
+                    .values
+                    .extend(schema.pool.pick(new.column.ty, &mut Dice::new(0, 0)));
+                table.columns.push(new);
+            }
+            Place::Table => {
+                // The least that every shape allows: two columns and no rows.
+                table.columns.truncate(2);
+                table.rows.clear();
+                if form.says("WITHOUT ROWID") {
+                    table.key = self.saying(Place::Key, "PRIMARY KEY")?;
+                }
+                table.shape = term;
+            }
+            Place::Constraint => table.constraints.push(index(term, self.plain(Place::Part))),
+            Place::Index => table.indexes.push(index(term, self.plain(Place::Part))),
+            Place::Part => table.indexes.push(index(self.plain(Place::Index), term)),
+            Place::Change | Place::Statistics => table.afterwards.push(term),
+            Place::Setting => schema.settings.push(term),
+            Place::Join => schema.from.0.push(Source {
+                relation: "t0",
+                alias: "u0",
+                join: Some(term),
+            }),
+            Place::Naming => schema
+                .views
+                .push(view(term, self.plain(Place::View), first)),
+            Place::View => schema.views.push(view(inline, term, first)),
+            Place::Window => schema
+                .views
+                .push(view(inline, self.plain(Place::View), term)),
+            Place::Expression | Place::Link | Place::Value | Place::Type => return None,
+        }
+        if let Some(view) = schema.views.first() {
+            schema.from = From(vec![Source::first(view.name)]);
+        }
+        Some(schema)
+    }
+
+    async fn closed_routes<E: Engine>(
+        &self,
+        workspace: &mut Workspace<E>,
+    ) -> BTreeSet<&'static str> {
+        let schema = self
+            .schema(Form::plain(self.dialect, Place::Index))
+            .unwrap_or_else(|| self.base.clone());
+        // A failed load shows below, where no route works.
+        workspace.load(&schema).await.ok();
+        let mut closed = BTreeSet::new();
+        for way in routes::selects(&schema, self.dialect, &["i0"]).ways {
+            // The row is counted, because an engine may run only the first of several statements.
+            if !workspace
+                .session
+                .ask(&way.around("t0.k = 1"))
+                .await
+                .is_ok_and(|rows| rows.len() == 1)
+            {
+                closed.insert(way.feature);
+            }
+        }
+        closed
+    }
+}

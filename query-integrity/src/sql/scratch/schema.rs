@@ -1,0 +1,467 @@
+//! One case's tables, rows, views and `FROM` clause, and their SQL.
+
+use std::rc::Rc;
+
+use super::compose::Scope;
+use super::form::{Form, Type};
+use super::grammar::Grammar;
+use super::pool::Pool;
+use super::term::{Column, Name, Style, Term};
+
+/// A table's keys are below this, so that a join's key can give each table two digits.
+pub(super) const KEY_SPAN: u64 = 100;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Schema {
+    pub(super) pool: Rc<Pool>,
+    pub(super) settings: Vec<Term>,
+    pub(super) tables: Vec<Table>,
+    pub(super) views: Vec<View>,
+    /// What every query of the case selects from.
+    pub(super) from: From,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Table {
+    pub(super) name: Name,
+    pub(super) shape: Term,
+    pub(super) key: Term,
+    pub(super) columns: Vec<Definition>,
+    pub(super) constraints: Vec<Index>,
+    pub(super) indexes: Vec<Index>,
+    /// The indexes are kept up row by row, not built over rows that are there.
+    pub(super) indexes_first: bool,
+    pub(super) rows: Vec<Row>,
+    /// The statements that follow the rows: changes, then statistics.
+    pub(super) afterwards: Vec<Term>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Definition {
+    pub(super) column: Column,
+    pub(super) declared: Term,
+    pub(super) clauses: Vec<Term>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Row {
+    pub(super) key: usize,
+    /// One for each column, even where none is inserted.
+    pub(super) values: Vec<Term>,
+}
+
+/// An index, or a constraint that makes one.
+#[derive(Clone, Debug)]
+pub(super) struct Index {
+    pub(super) name: Name,
+    pub(super) shape: Term,
+    pub(super) parts: Vec<Part>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Part {
+    pub(super) shape: Term,
+    pub(super) key: Term,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct View {
+    pub(super) name: Name,
+    pub(super) naming: Term,
+    pub(super) shape: Term,
+    pub(super) columns: Vec<(Name, Term)>,
+    pub(super) from: From,
+    pub(super) filter: Option<Term>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct From(pub(super) Vec<Source>);
+
+#[derive(Clone, Debug)]
+pub(super) struct Source {
+    /// The table or view.
+    pub(super) relation: Name,
+    pub(super) alias: Name,
+    /// How it is joined to those before it. The first source has none.
+    pub(super) join: Option<Term>,
+}
+
+fn listed(items: impl Iterator<Item = String>) -> String {
+    items.collect::<Vec<_>>().join(", ")
+}
+
+impl Definition {
+    /// It is added once the rows are there, so they do not store it.
+    pub(super) fn is_added(&self) -> bool {
+        self.clauses.iter().any(|clause| clause.says("DEFAULT"))
+    }
+
+    pub(super) fn is_inserted(&self) -> bool {
+        !self.is_added() && !self.clauses.iter().any(|clause| clause.says("GENERATED"))
+    }
+
+    pub(super) fn says(&self, words: &str) -> bool {
+        self.declared.says(words) || self.clauses.iter().any(|clause| clause.says(words))
+    }
+
+    pub(super) fn sql(&self) -> String {
+        let clauses = [&self.declared]
+            .into_iter()
+            .chain(&self.clauses)
+            .map(|clause| clause.sql(Style::bare(&[])));
+        clauses
+            .filter(|clause| !clause.is_empty())
+            .fold(self.column.name.to_owned(), |sql, clause| {
+                sql + " " + &clause
+            })
+    }
+}
+
+impl Index {
+    pub(super) fn sql(&self, table: Name) -> String {
+        let parts = listed(self.parts.iter().map(|part| {
+            let key = part.key.sql(Style::bare(&[]));
+            let key = if matches!(part.key, Term::Column(_)) {
+                key
+            } else {
+                format!("({key})")
+            };
+            part.shape.sql(Style::bare(&[("key", &key)]))
+        }));
+        self.shape.sql(Style::bare(&[
+            ("name", self.name),
+            ("table", table),
+            ("parts", &parts),
+        ]))
+    }
+
+    /// The condition of a partial index.
+    fn filter(&self) -> Option<&Term> {
+        self.shape
+            .operands()
+            .first()
+            .filter(|_| self.shape.says("WHERE $b"))
+    }
+}
+
+impl Table {
+    /// A table with a key and nothing else.
+    pub(super) fn new(name: Name, shape: &'static Form, key: &'static Form) -> Self {
+        Self {
+            name,
+            shape: Term::of(shape),
+            key: Term::of(key),
+            columns: Vec::new(),
+            constraints: Vec::new(),
+            indexes: Vec::new(),
+            indexes_first: false,
+            rows: Vec::new(),
+            afterwards: Vec::new(),
+        }
+    }
+
+    pub(super) fn create(&self, shape: &Term) -> String {
+        let columns = || self.columns.iter().filter(|column| !column.is_added());
+        let constraints = self
+            .constraints
+            .iter()
+            .map(|constraint| constraint.sql(self.name));
+        let key = self.key.sql(Style::default());
+        let definitions = listed(
+            [key]
+                .into_iter()
+                .chain(columns().map(Definition::sql))
+                .chain(constraints),
+        );
+        let names = columns().fold("k".to_owned(), |names, definition| {
+            names + ", " + definition.column.name
+        });
+        shape.sql(Style::bare(&[
+            ("name", self.name),
+            ("columns", &definitions),
+            ("names", &names),
+        ]))
+    }
+
+    pub(super) fn insert(&self, rows: &[Row]) -> String {
+        let inserted: Vec<_> = self.columns.iter().map(Definition::is_inserted).collect();
+        let mut sql = format!("INSERT INTO {}", self.name);
+        if inserted.contains(&false) {
+            let names = self.columns.iter().filter(|column| column.is_inserted());
+            sql += &names.fold("(k".to_owned(), |names, definition| {
+                names + ", " + definition.column.name
+            });
+            sql.push(')');
+        }
+        for (at, row) in rows.iter().enumerate() {
+            sql.extend([
+                if at == 0 { " VALUES (" } else { ", (" },
+                &row.key.to_string(),
+            ]);
+            for (value, _) in row
+                .values
+                .iter()
+                .zip(&inserted)
+                .filter(|(_, inserted)| **inserted)
+            {
+                sql.push_str(", ");
+                value.write(Style::default(), &mut sql);
+            }
+            sql.push(')');
+        }
+        sql
+    }
+
+    /// The keys of each of its indexes, those that constraints make included.
+    pub(super) fn index_keys(&self) -> Vec<Vec<Term>> {
+        let is_unique =
+            |definition: &&Definition| definition.says("UNIQUE") || definition.says("PRIMARY KEY");
+        let mut keys: Vec<_> = self
+            .columns
+            .iter()
+            .filter(is_unique)
+            .map(|unique| vec![Term::Column(unique.column)])
+            .collect();
+        keys.extend(self.constraints.iter().chain(&self.indexes).map(|index| {
+            match index.shape.says("@parts") {
+                true => index.parts.iter().map(|part| part.key.clone()).collect(),
+                false => index.shape.operands().to_vec(),
+            }
+        }));
+        keys
+    }
+}
+
+impl View {
+    pub(super) fn is_inline(&self) -> bool {
+        !self.naming.says("CREATE")
+    }
+
+    /// Its `CREATE VIEW`, or the subquery that stands for it.
+    pub(super) fn sql(&self, schema: &Schema) -> String {
+        let style = Style::default();
+        let columns: String = self
+            .columns
+            .iter()
+            .map(|(name, term)| format!(", {} AS {name}", term.sql(style)))
+            .collect();
+        let filter = self
+            .filter
+            .as_ref()
+            .map(|filter| format!(" WHERE {}", filter.sql(style)))
+            .unwrap_or_default();
+        let select = self.shape.sql(Style::qualified(&[
+            ("key", &self.from.key(schema)),
+            ("span", &self.from.span(schema).to_string()),
+            ("columns", &columns),
+            (
+                "positions",
+                &listed((1..=self.columns.len() + 1).map(|position| position.to_string())),
+            ),
+            ("from", &self.from.sql(schema)),
+            ("where", &filter),
+        ]));
+        self.naming.sql(Style::qualified(&[
+            ("name", self.name),
+            ("select", &select),
+        ]))
+    }
+}
+
+impl Source {
+    pub(super) fn first(relation: Name) -> Self {
+        Self {
+            relation,
+            alias: relation,
+            join: None,
+        }
+    }
+
+    /// A row of the join may have no row of this source.
+    fn may_be_missing(&self) -> bool {
+        self.join
+            .as_ref()
+            .is_some_and(|join| join.says("LEFT") || join.says("FULL"))
+    }
+
+    /// A row of the join may have no row of the sources before this one.
+    pub(super) fn may_miss_earlier(&self) -> bool {
+        self.join
+            .as_ref()
+            .is_some_and(|join| join.says("RIGHT") || join.says("FULL"))
+    }
+
+    pub(super) fn sql(&self, schema: &Schema) -> String {
+        match schema.view(self.relation).filter(|view| view.is_inline()) {
+            Some(view) => format!("{} AS {}", view.sql(schema), self.alias),
+            None if self.alias == self.relation => self.alias.to_owned(),
+            None => format!("{} AS {}", self.relation, self.alias),
+        }
+    }
+}
+
+impl From {
+    pub(super) fn sql(&self, schema: &Schema) -> String {
+        self.sql_with(false, |source| source.sql(schema))
+    }
+
+    /// The clause with each source written by `write`.
+    pub(super) fn sql_with(&self, hide_links: bool, write: impl Fn(&Source) -> String) -> String {
+        let mut sql = String::new();
+        for source in &self.0 {
+            let Some(join) = &source.join else {
+                sql = write(source);
+                continue;
+            };
+            sql.push_str(if join.says(", @source") { "" } else { " " });
+            join.write(
+                Style {
+                    hide_links,
+                    ..Style::qualified(&[("source", &write(source))])
+                },
+                &mut sql,
+            );
+        }
+        sql
+    }
+
+    /// An integer that tells the rows apart, made of the keys of all sources.
+    pub(super) fn key(&self, schema: &Schema) -> String {
+        let (mut digits, mut scale, mut may_be_missing) = (Vec::new(), 1, false);
+        for source in self.0.iter().rev() {
+            let digit = match may_be_missing || source.may_be_missing() {
+                true => format!("coalesce({}.k, 0)", source.alias),
+                false => format!("{}.k", source.alias),
+            };
+            digits.insert(
+                0,
+                if scale == 1 {
+                    digit
+                } else {
+                    format!("{digit} * {scale}")
+                },
+            );
+            scale *= schema.span(source.relation);
+            may_be_missing |= source.may_miss_earlier();
+        }
+        digits.join(" + ")
+    }
+
+    /// A bound on its keys.
+    pub(super) fn span(&self, schema: &Schema) -> u64 {
+        self.0
+            .iter()
+            .map(|source| schema.span(source.relation))
+            .product()
+    }
+}
+
+impl Schema {
+    pub(super) fn table(&self, name: Name) -> Option<&Table> {
+        self.tables.iter().find(|table| table.name == name)
+    }
+
+    pub(super) fn view(&self, name: Name) -> Option<&View> {
+        self.views.iter().find(|view| view.name == name)
+    }
+
+    /// A bound on the keys of a table or view.
+    pub(super) fn span(&self, relation: Name) -> u64 {
+        self.view(relation).map_or(KEY_SPAN, |view| {
+            view.from.span(self) * if view.shape.says("@span") { 2 } else { 1 }
+        })
+    }
+
+    /// The columns of a table or view, under the name `source`. The key is not among them.
+    pub(super) fn columns(&self, relation: Name, source: Name) -> Vec<Column> {
+        let stored = self
+            .table(relation)
+            .into_iter()
+            .flat_map(|table| &table.columns);
+        let computed = self
+            .view(relation)
+            .into_iter()
+            .flat_map(|view| &view.columns);
+        let stored = stored.map(|definition| Column {
+            source,
+            ..definition.column
+        });
+        stored
+            .chain(computed.map(|(name, term)| Column {
+                source,
+                name,
+                ty: term.ty(),
+            }))
+            .collect()
+    }
+
+    /// What a condition over `from` may refer to.
+    pub(super) fn scope(&self, from: &From, grammar: &Grammar) -> Scope {
+        let mut scope = Scope::default();
+        for source in &from.0 {
+            let key = |name| Column {
+                source: source.alias,
+                name,
+                ty: Type::Int,
+            };
+            scope
+                .columns
+                .extend(self.columns(source.relation, source.alias));
+            scope.keys.push(key("k"));
+            let Some(table) = self
+                .table(source.relation)
+                .filter(|table| table.name == source.alias)
+            else {
+                continue;
+            };
+            if grammar.has_rowids && !table.shape.says("WITHOUT ROWID") {
+                scope.keys.push(key("rowid"));
+            }
+            if table.key.says("PRIMARY KEY") {
+                scope.indexed.push(Term::Column(key("k")));
+            }
+            scope
+                .indexed
+                .extend(table.index_keys().into_iter().flatten());
+            scope
+                .echoes
+                .extend(table.indexes.iter().filter_map(Index::filter).cloned());
+        }
+        let links = from
+            .0
+            .iter()
+            .filter_map(|source| source.join.as_ref().filter(|join| join.says("$o")));
+        scope.echoes.extend(links.flat_map(Term::operands).cloned());
+
+        let views = self
+            .views
+            .iter()
+            .filter(|view| !view.is_inline())
+            .map(|view| view.name);
+        for name in self.tables.iter().map(|table| table.name).chain(views) {
+            scope
+                .tables
+                .push((name, self.linkable_columns(name, "s", grammar)));
+        }
+        scope
+    }
+
+    /// The columns by which a table or view can be related to others.
+    pub(super) fn linkable_columns(
+        &self,
+        relation: Name,
+        source: Name,
+        grammar: &Grammar,
+    ) -> Vec<Column> {
+        let mut columns = self.columns(relation, source);
+        if !grammar.is_loose() {
+            // Types must match, and this way there is always an integer.
+            columns.push(Column {
+                source,
+                name: "k",
+                ty: Type::Int,
+            });
+        }
+        columns
+    }
+}

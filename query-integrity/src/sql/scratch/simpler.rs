@@ -1,0 +1,295 @@
+//! The simpler forms of terms and schemas, the boldest first.
+//!
+//! A candidate need not be valid. One that refers to what is gone, or mixes types, is refused by
+//! the engine and so not kept.
+
+use super::form::Type;
+use super::schema::{Definition, From, Index, Part, Row, Schema, Source, Table, View};
+use super::term::Term;
+
+const PLAIN_VALUES: [(&str, Type); 4] = [
+    ("NULL", Type::Any),
+    ("0", Type::Int),
+    ("1", Type::Int),
+    ("'a'", Type::Text),
+];
+
+/// Copies of `whole`, with one of `parts` put into each by `put`.
+fn each<W: Clone, P>(
+    whole: &W,
+    parts: impl IntoIterator<Item = P>,
+    put: impl Fn(&mut W, P),
+) -> Vec<W> {
+    let copy = |part| {
+        let mut copy = whole.clone();
+        put(&mut copy, part);
+        copy
+    };
+    parts.into_iter().map(copy).collect()
+}
+
+/// The list without one of its items, as long as `least` remain.
+fn shorter<T: Clone>(items: &[T], least: usize) -> Vec<Vec<T>> {
+    let places = (0..items.len()).rev().filter(|_| items.len() > least);
+    each(&items.to_vec(), places, |items, at| drop(items.remove(at)))
+}
+
+/// The list with one of its items made simpler.
+fn within<T: Clone>(items: &[T], simpler: impl Fn(&T) -> Vec<T>) -> Vec<Vec<T>> {
+    let changes = items
+        .iter()
+        .enumerate()
+        .flat_map(|(at, item)| simpler(item).into_iter().map(move |new| (at, new)));
+    each(&items.to_vec(), changes, |items, (at, new)| items[at] = new)
+}
+
+fn list<T: Clone>(items: &[T], least: usize, simpler: impl Fn(&T) -> Vec<T>) -> Vec<Vec<T>> {
+    [shorter(items, least), within(items, simpler)].concat()
+}
+
+/// For a term that stands for a value.
+pub(super) fn value(term: &Term) -> Vec<Term> {
+    let is_itself = |text: &str| matches!(term, Term::Literal { sql, .. } if **sql == *text);
+    let constants = PLAIN_VALUES
+        .iter()
+        .take_while(|plain| !is_itself(plain.0))
+        .map(|&(sql, ty)| Term::literal(sql, ty));
+    match term {
+        Term::Table(_) => Vec::new(),
+        Term::List(items) => list(items, 1, value)
+            .into_iter()
+            .map(|items| term.with_operands(items))
+            .collect(),
+        Term::Column(_) | Term::Literal { .. } => constants.collect(),
+        Term::Apply { operands, .. } => {
+            let hoisted = operands
+                .iter()
+                .filter(|operand| !matches!(operand, Term::Table(_) | Term::List(_)));
+            hoisted
+                .cloned()
+                .chain(constants)
+                .chain(clause(term))
+                .collect()
+        }
+    }
+}
+
+/// For a term that must stay a form of its place.
+fn clause(term: &Term) -> Vec<Term> {
+    let Term::Apply { form, ty, operands } = term else {
+        return Vec::new();
+    };
+    let plainer = form.plainer().into_iter().map(|form| Term::Apply {
+        form,
+        ty: *ty,
+        operands: operands[..form.holes.len()].into(),
+    });
+    plainer
+        .chain(
+            within(operands, value)
+                .into_iter()
+                .map(|operands| term.with_operands(operands)),
+        )
+        .collect()
+}
+
+pub(super) fn schema(schema: &Schema) -> Vec<Schema> {
+    let is_read = |name| {
+        let mut clauses = schema
+            .views
+            .iter()
+            .map(|view| &view.from)
+            .chain([&schema.from]);
+        clauses.any(|from| from.0.iter().any(|source| source.relation == name))
+    };
+    let unread_views = (0..schema.views.len()).filter(|&at| !is_read(schema.views[at].name));
+    let unread_tables = (0..schema.tables.len()).filter(|&at| !is_read(schema.tables[at].name));
+    [
+        each(schema, unread_views, |schema, at| {
+            drop(schema.views.remove(at))
+        }),
+        each(schema, unread_tables, |schema, at| {
+            drop(schema.tables.remove(at))
+        }),
+        each(schema, from(&schema.from, schema), |schema, from| {
+            schema.from = from
+        }),
+        each(schema, shorter(&schema.settings, 0), |schema, settings| {
+            schema.settings = settings
+        }),
+        each(
+            schema,
+            within(&schema.tables, smaller_table),
+            |schema, tables| schema.tables = tables,
+        ),
+        each(
+            schema,
+            within(&schema.views, |old| view(old, schema)),
+            |schema, views| schema.views = views,
+        ),
+        each(
+            schema,
+            within(&schema.tables, plainer_table),
+            |schema, tables| schema.tables = tables,
+        ),
+    ]
+    .concat()
+}
+
+fn from(from: &From, schema: &Schema) -> Vec<From> {
+    let source = |source: &Source| {
+        // A view gives way to what it reads, which keeps the view's name.
+        let beneath = schema
+            .view(source.relation)
+            .into_iter()
+            .flat_map(|view| &view.from.0);
+        [
+            each(source, beneath, |source, beneath| {
+                source.relation = beneath.relation
+            }),
+            each(
+                source,
+                source.join.iter().flat_map(clause),
+                |source, join| source.join = Some(join),
+            ),
+        ]
+        .concat()
+    };
+    let mut lists = list(&from.0, 1, source);
+    lists.iter_mut().for_each(|sources| sources[0].join = None);
+    lists.into_iter().map(From).collect()
+}
+
+fn view(view: &View, schema: &Schema) -> Vec<View> {
+    let column =
+        |column: &(_, Term)| each(column, value(&column.1), |column, term| column.1 = term);
+    let filters = view.filter.iter().flat_map(|filter| {
+        [None]
+            .into_iter()
+            .chain(value(filter).into_iter().map(Some))
+    });
+    [
+        each(view, filters, |view, filter| view.filter = filter),
+        each(view, clause(&view.shape), |view, shape| view.shape = shape),
+        each(view, from(&view.from, schema), |view, from| {
+            view.from = from
+        }),
+        each(view, list(&view.columns, 0, column), |view, columns| {
+            view.columns = columns
+        }),
+        each(view, clause(&view.naming), |view, naming| {
+            view.naming = naming
+        }),
+    ]
+    .concat()
+}
+
+/// The table with something taken out.
+fn smaller_table(table: &Table) -> Vec<Table> {
+    let (rows, half) = (&table.rows, table.rows.len() / 2);
+    let halves = [&rows[..0], &rows[..half], &rows[half..]]
+        .into_iter()
+        .filter(|_| half > 1)
+        .map(<[Row]>::to_vec);
+    [
+        each(table, halves.chain(shorter(rows, 0)), |table, rows| {
+            table.rows = rows
+        }),
+        each(table, shorter(&table.afterwards, 0), |table, afterwards| {
+            table.afterwards = afterwards
+        }),
+        each(table, shorter(&table.indexes, 0), |table, indexes| {
+            table.indexes = indexes
+        }),
+        each(table, clause(&table.shape), |table, shape| {
+            table.shape = shape
+        }),
+        each(
+            table,
+            shorter(&table.constraints, 0),
+            |table, constraints| table.constraints = constraints,
+        ),
+        each(table, (0..table.columns.len()).rev(), |table, at| {
+            table.columns.remove(at);
+            table
+                .rows
+                .iter_mut()
+                .for_each(|row| drop(row.values.remove(at)));
+        }),
+    ]
+    .concat()
+}
+
+/// The table with something in it made simpler.
+fn plainer_table(table: &Table) -> Vec<Table> {
+    let row = |row: &Row| {
+        each(row, within(&row.values, value), |row, values| {
+            row.values = values
+        })
+    };
+    [
+        each(table, clause(&table.key), |table, key| table.key = key),
+        each(
+            table,
+            within(&table.columns, definition),
+            |table, columns| table.columns = columns,
+        ),
+        each(table, within(&table.indexes, index), |table, indexes| {
+            table.indexes = indexes
+        }),
+        each(
+            table,
+            within(&table.constraints, index),
+            |table, constraints| table.constraints = constraints,
+        ),
+        each(
+            table,
+            within(&table.afterwards, clause),
+            |table, afterwards| table.afterwards = afterwards,
+        ),
+        each(table, within(&table.rows, row), |table, rows| {
+            table.rows = rows
+        }),
+    ]
+    .concat()
+}
+
+fn definition(definition: &Definition) -> Vec<Definition> {
+    [
+        each(
+            definition,
+            list(&definition.clauses, 0, clause),
+            |definition, clauses| definition.clauses = clauses,
+        ),
+        each(
+            definition,
+            clause(&definition.declared),
+            |definition, declared| definition.declared = declared,
+        ),
+    ]
+    .concat()
+}
+
+fn index(index: &Index) -> Vec<Index> {
+    let part = |part: &Part| {
+        let keys = if matches!(part.key, Term::Column(_)) {
+            Vec::new()
+        } else {
+            value(&part.key)
+        };
+        [
+            each(part, clause(&part.shape), |part, shape| part.shape = shape),
+            each(part, keys, |part, key| part.key = key),
+        ]
+        .concat()
+    };
+    [
+        each(index, clause(&index.shape), |index, shape| {
+            index.shape = shape
+        }),
+        each(index, list(&index.parts, 1, part), |index, parts| {
+            index.parts = parts
+        }),
+    ]
+    .concat()
+}

@@ -1,0 +1,191 @@
+//! A piece of generated SQL, as a tree of forms.
+
+use std::rc::Rc;
+
+use super::form::{Form, Piece, Type};
+
+/// The name of a table, a column or an index. All come from short fixed lists.
+pub(super) type Name = &'static str;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Column {
+    /// What the `FROM` clause calls its table.
+    pub(super) source: Name,
+    pub(super) name: Name,
+    pub(super) ty: Type,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Term {
+    Column(Column),
+    Literal {
+        sql: Rc<str>,
+        ty: Type,
+        feature: &'static str,
+    },
+    /// The table of a subquery.
+    Table(Name),
+    List(Rc<[Term]>),
+    /// A form with its holes filled.
+    Apply {
+        form: &'static Form,
+        ty: Type,
+        operands: Rc<[Term]>,
+    },
+}
+
+/// How to write a term.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Style<'a> {
+    /// Columns stand without their table, as they must in its own definition.
+    pub(super) bare: bool,
+    /// A join's condition is hidden from the optimiser.
+    pub(super) hide_links: bool,
+    pub(super) slots: &'a [(&'a str, &'a str)],
+}
+
+impl<'a> Style<'a> {
+    pub(super) fn qualified(slots: &'a [(&'a str, &'a str)]) -> Self {
+        Self {
+            slots,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn bare(slots: &'a [(&'a str, &'a str)]) -> Self {
+        Self {
+            bare: true,
+            slots,
+            ..Self::default()
+        }
+    }
+}
+
+impl Term {
+    pub(super) fn literal(sql: impl Into<Rc<str>>, ty: Type) -> Self {
+        Term::Literal {
+            sql: sql.into(),
+            ty,
+            feature: "",
+        }
+    }
+
+    /// A form that has no holes.
+    pub(super) fn of(form: &'static Form) -> Self {
+        Term::Apply {
+            form,
+            ty: form.ty,
+            operands: Rc::new([]),
+        }
+    }
+
+    pub(super) fn ty(&self) -> Type {
+        match self {
+            Term::Column(Column { ty, .. }) | Term::Literal { ty, .. } | Term::Apply { ty, .. } => {
+                *ty
+            }
+            Term::Table(_) | Term::List(_) => Type::Any,
+        }
+    }
+
+    /// Whether the text of its outermost form has `words` in it.
+    pub(super) fn says(&self, words: &str) -> bool {
+        matches!(self, Term::Apply { form, .. } if form.says(words))
+    }
+
+    pub(super) fn operands(&self) -> &[Term] {
+        match self {
+            Term::List(operands) | Term::Apply { operands, .. } => operands,
+            _ => &[],
+        }
+    }
+
+    /// The same node over other operands.
+    pub(super) fn with_operands(&self, operands: impl Into<Rc<[Term]>>) -> Self {
+        match self {
+            Term::List(_) => Term::List(operands.into()),
+            Term::Apply { form, ty, .. } => Term::Apply {
+                form,
+                ty: *ty,
+                operands: operands.into(),
+            },
+            _ => self.clone(),
+        }
+    }
+
+    /// Calls `visit` for this term and for every one within it.
+    pub(super) fn walk(&self, visit: &mut impl FnMut(&Term)) {
+        visit(self);
+        self.operands()
+            .iter()
+            .for_each(|operand| operand.walk(visit));
+    }
+
+    pub(super) fn sql(&self, style: Style) -> String {
+        let mut sql = String::with_capacity(64);
+        self.write(style, &mut sql);
+        sql
+    }
+
+    /// The term, written so that it can stand beside an operator.
+    pub(super) fn operand(&self, style: Style) -> String {
+        let mut sql = String::new();
+        self.write_operand(style, &mut sql);
+        sql
+    }
+
+    pub(super) fn write(&self, style: Style, sql: &mut String) {
+        match self {
+            Term::Column(column) if style.bare => sql.push_str(column.name),
+            Term::Column(column) => sql.extend([column.source, ".", column.name]),
+            Term::Literal { sql: text, .. } => sql.push_str(text),
+            Term::Table(name) => sql.extend([name, " AS s"]),
+            Term::List(items) => {
+                for (at, item) in items.iter().enumerate() {
+                    sql.push_str(if at == 0 { "" } else { ", " });
+                    item.write(style, sql);
+                }
+            }
+            Term::Apply { form, operands, .. } => write_form(form, operands, style, sql),
+        }
+    }
+
+    fn write_operand(&self, style: Style, sql: &mut String) {
+        let is_open = matches!(self, Term::Apply { form, .. } if !form.is_closed);
+        sql.push_str(if is_open { "(" } else { "" });
+        self.write(style, sql);
+        sql.push_str(if is_open { ")" } else { "" });
+    }
+}
+
+fn write_form(form: &Form, operands: &[Term], style: Style, sql: &mut String) {
+    let mut operands = operands.iter();
+    for piece in &form.pieces {
+        match piece {
+            Piece::Text(text) => sql.push_str(text),
+            Piece::Slot(name) => sql.extend(
+                style
+                    .slots
+                    .iter()
+                    .filter(|slot| slot.0 == name)
+                    .map(|slot| slot.1),
+            ),
+            Piece::Hole { letter, enclosed } => {
+                let operand = operands
+                    .next()
+                    .expect("a form has an operand for each hole");
+                if style.hide_links && *letter == 'o' {
+                    let link = operand.sql(Style {
+                        hide_links: false,
+                        ..style
+                    });
+                    sql.extend(["CASE WHEN ", &link, " THEN 1 ELSE 0 END = 1"]);
+                } else if *enclosed {
+                    operand.write(style, sql);
+                } else {
+                    operand.write_operand(style, sql);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Names what is left in a shrunk case, so that findings with one cause can be grouped.
+
+use super::form::{Place, Type};
+use super::schema::{From, Index, Schema};
+use super::term::Term;
+use crate::hunt::Traits;
+
+/// Features that are a kind of another. A finding that has the one also counts as having the other.
+const KINDS: [(&str, &str); 7] = [
+    ("partial index", "index"),
+    ("rowid alias", "primary key"),
+    ("primary key", "index"),
+    ("FULL JOIN", "RIGHT JOIN"),
+    ("FULL JOIN", "LEFT JOIN"),
+    ("LEFT JOIN", "join"),
+    ("RIGHT JOIN", "join"),
+];
+
+/// What nearly any condition may be spelled with, so that it says nothing about a cause.
+const COMMON: [&str; 3] = ["", "NOT", "TRUE and FALSE"];
+
+/// `query` is one of those that join the `conditions`.
+pub(super) fn traits<'a>(schema: &'a Schema, conditions: Vec<&'a Term>, query: &str) -> Traits {
+    let joins = |from: &'a From| from.0.iter().filter_map(|source| source.join.as_ref());
+    let mut features = Vec::new();
+    features.extend(query.contains(") AND (").then_some("AND"));
+    features.extend(query.contains(") OR (").then_some("OR"));
+    features.extend(
+        conditions
+            .iter()
+            .any(|term| matches!(term, Term::Column(_)))
+            .then_some("bare value"),
+    );
+    let mut terms: Vec<_> = conditions
+        .into_iter()
+        .chain(&schema.settings)
+        .chain(joins(&schema.from))
+        .collect();
+    for table in &schema.tables {
+        terms.extend(
+            [&table.shape, &table.key]
+                .into_iter()
+                .chain(&table.afterwards),
+        );
+        terms.extend(
+            table
+                .columns
+                .iter()
+                .flat_map(|column| column.clauses.iter().chain([&column.declared])),
+        );
+        terms.extend(table.rows.iter().flat_map(|row| &row.values));
+        for Index { shape, parts, .. } in table.constraints.iter().chain(&table.indexes) {
+            terms.extend(
+                parts
+                    .iter()
+                    .flat_map(|part| [&part.shape, &part.key])
+                    .chain([shape]),
+            );
+            if parts
+                .iter()
+                .any(|part| !matches!(part.key, Term::Column(_)))
+            {
+                features.push("expression index");
+            }
+        }
+    }
+    for view in &schema.views {
+        features.push("view");
+        terms.extend(
+            view.columns
+                .iter()
+                .map(|column| &column.1)
+                .chain(&view.filter)
+                .chain(joins(&view.from)),
+        );
+        terms.push(&view.shape);
+    }
+    for term in terms {
+        term.walk(&mut |part| match part {
+            Term::Apply { form, operands, .. } => {
+                features.push(form.feature);
+                if is_test(part) && operands.iter().any(is_test) {
+                    features.push("nested test");
+                }
+            }
+            Term::Literal { feature, .. } => features.push(feature),
+            _ => {}
+        });
+    }
+    for (kind, general) in KINDS {
+        if features.contains(&kind) {
+            features.push(general);
+        }
+    }
+    features
+        .into_iter()
+        .filter(|feature| !COMMON.contains(feature))
+        .map(str::to_owned)
+        .collect()
+}
+
+/// Whether a term is a condition, other than one that only joins others.
+fn is_test(term: &Term) -> bool {
+    let Term::Apply { form, .. } = term else {
+        return false;
+    };
+    (form.place, form.ty) == (Place::Expression, Type::Bool)
+        && !["AND", "OR", "NOT"].contains(&form.feature)
+}

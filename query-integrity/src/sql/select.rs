@@ -1,0 +1,266 @@
+//! Writes the `SELECT` for an expression, along each route.
+
+use std::rc::Rc;
+
+use super::{Dialect, Value};
+use crate::expr::{Connectives, Expr, Op};
+use crate::subject::{Abilities, Answer, Route};
+
+/// A limit that cuts nothing off, but keeps an optimiser from merging a subquery with its parent.
+pub(super) const FENCE: &str = "LIMIT 1000000000000";
+
+/// PostgreSQL has no hints, so its routes take plans away from the planner.
+const PLANNER_ROUTES: [(&str, &[&str]); 4] = [
+    (
+        "no index",
+        &[
+            "indexscan",
+            "indexonlyscan",
+            "bitmapscan",
+            "partition_pruning",
+        ],
+    ),
+    ("index scan", &["seqscan", "bitmapscan"]),
+    ("bitmap scan", &["seqscan", "indexscan", "indexonlyscan"]),
+    ("index scan, no sort", &["seqscan", "sort", "hashagg"]),
+];
+const JOIN_ROUTES: [(&str, &[&str]); 3] = [
+    ("nested loop", &["hashjoin", "mergejoin", "seqscan"]),
+    ("hash join", &["nestloop", "mergejoin"]),
+    ("merge join", &["nestloop", "hashjoin"]),
+];
+
+/// A statement that is ready to run.
+pub(crate) struct Query {
+    pub(super) sql: String,
+    pub(super) counts: bool,
+}
+
+impl Query {
+    /// Reads the query's rows, each through `identity`.
+    pub(super) fn answer<Id>(
+        &self,
+        rows: Vec<Vec<Value>>,
+        identity: impl Fn(Vec<Value>) -> Option<Id>,
+    ) -> Result<Answer<Id>, String> {
+        let answer = match &rows[..] {
+            [row] if self.counts => row
+                .first()
+                .and_then(|count| count.integer()?.try_into().ok())
+                .map(Answer::Count),
+            _ if self.counts => None,
+            _ => rows
+                .into_iter()
+                .map(identity)
+                .collect::<Option<_>>()
+                .map(Answer::Rows),
+        };
+        answer.ok_or_else(|| "a query did not return the integer that it selects".to_owned())
+    }
+}
+
+/// A query with a gap for its condition.
+#[derive(Clone)]
+pub(super) struct Way {
+    name: Rc<str>,
+    /// What the engine must support for this way to work.
+    pub(super) feature: &'static str,
+    before: String,
+    after: String,
+}
+
+impl Way {
+    pub(super) fn around(&self, condition: &str) -> String {
+        [&self.before, condition, &self.after].concat()
+    }
+}
+
+/// The ways to ask for the rows of one `FROM` clause.
+#[derive(Default)]
+pub(super) struct Selects {
+    /// The columns that identify a row.
+    key: String,
+    from: String,
+    pub(super) ways: Vec<Way>,
+}
+
+impl Selects {
+    /// Starts with the routes in which an optimiser cannot use the condition.
+    pub(super) fn new(key: &[String], from: &str) -> Self {
+        let mut selects = Self {
+            key: key.join(", "),
+            from: from.to_owned(),
+            ways: Vec::new(),
+        };
+        let start = selects.start(from);
+        selects.add(
+            "CASE",
+            "inside CASE",
+            format!("{start}CASE WHEN "),
+            " THEN 1 ELSE 0 END = 1",
+        );
+        selects.add("IS TRUE", "IS TRUE", format!("{start}("), ") IS TRUE");
+
+        let names: Vec<_> = (0..key.len()).map(|at| format!("k{at}")).collect();
+        let columns: String = key
+            .iter()
+            .zip(&names)
+            .map(|(column, name)| format!("{column} AS {name}, "))
+            .collect();
+        let before = format!("SELECT {} FROM (SELECT {columns}(", names.join(", "));
+        selects.add(
+            "subquery in FROM",
+            "as a column",
+            before,
+            format!(") AS hit FROM {from} {FENCE}) AS q WHERE hit"),
+        );
+        selects
+    }
+
+    fn start(&self, from: &str) -> String {
+        format!("SELECT {} FROM {from} WHERE ", self.key)
+    }
+
+    fn add(&mut self, feature: &'static str, name: &str, before: String, after: impl Into<String>) {
+        if self.ways.iter().all(|way| *way.name != *name) {
+            self.ways.push(Way {
+                name: name.into(),
+                feature,
+                before,
+                after: after.into(),
+            });
+        }
+    }
+
+    /// Adds a route through another `FROM` clause that means the same.
+    pub(super) fn add_from(&mut self, feature: &'static str, name: &str, from: &str) {
+        if from != self.from {
+            self.add(feature, name, self.start(from), "");
+        }
+    }
+
+    /// Adds routes that sort, since that decides which index is read, and in which direction.
+    pub(super) fn add_sorted(&mut self, keys: &[String]) {
+        for order in [keys.join(", "), keys.join(" DESC, ") + " DESC"] {
+            let clause = format!(" ORDER BY {order}");
+            self.add(
+                "ORDER BY",
+                clause.trim_start(),
+                self.start(&self.from),
+                &clause,
+            );
+        }
+    }
+
+    /// Adds the routes that only hold where no two rows share a key.
+    pub(super) fn add_grouped(&mut self, dialect: Dialect) {
+        let Self { key, from, .. } = self;
+        let (distinct, group) = (
+            format!("SELECT DISTINCT {key} FROM {from} WHERE "),
+            format!(" GROUP BY {key}"),
+        );
+        let having = format!("SELECT {key} FROM {from}{group} HAVING ");
+        self.add("DISTINCT", "DISTINCT", distinct, "");
+        self.add("GROUP BY", "GROUP BY", self.start(&self.from), group);
+        if dialect == Dialect::Sqlite {
+            self.add("HAVING", "HAVING", having, "");
+        }
+    }
+
+    /// Adds PostgreSQL's routes. Each is several statements, so an error undoes its settings.
+    pub(super) fn add_planner_settings(&mut self, has_joins: bool) {
+        for (name, plans) in PLANNER_ROUTES
+            .iter()
+            .chain(JOIN_ROUTES.iter().filter(|_| has_joins))
+        {
+            let set: String = plans
+                .iter()
+                .map(|plan| format!("SET enable_{plan} = off; "))
+                .collect();
+            let reset: String = plans
+                .iter()
+                .map(|plan| format!("; RESET enable_{plan}"))
+                .collect();
+            self.add(
+                "planner settings",
+                name,
+                set + &self.start(&self.from),
+                reset,
+            );
+        }
+    }
+
+    pub(super) fn names(&self) -> Vec<Rc<str>> {
+        self.ways.iter().map(|way| way.name.clone()).collect()
+    }
+
+    /// The query for `expr`, whose conditions are written by `leaf`.
+    pub(super) fn build<'a>(
+        &self,
+        route: &Route,
+        expr: &Expr,
+        leaf: &impl Fn(usize) -> &'a str,
+    ) -> Option<Query> {
+        let mut sql = String::with_capacity(512);
+        let columns = match route {
+            Route::Main => &self.key,
+            Route::Count => "count(*)",
+            Route::Named(name) => {
+                let way = self.ways.iter().find(|way| way.name == *name)?;
+                sql.push_str(&way.before);
+                write(expr, leaf, &mut sql);
+                sql.push_str(&way.after);
+                return Some(Query { sql, counts: false });
+            }
+        };
+        sql.extend(["SELECT ", columns, " FROM ", &self.from]);
+        if *expr != Expr::All {
+            sql.push_str(" WHERE ");
+            write(expr, leaf, &mut sql);
+        }
+        Some(Query {
+            sql,
+            counts: *route == Route::Count,
+        })
+    }
+}
+
+fn write<'a>(expr: &Expr, leaf: &impl Fn(usize) -> &'a str, sql: &mut String) {
+    let mut enclosed = |before, operand: &Expr, after| {
+        sql.extend([before, "("]);
+        write(operand, leaf, sql);
+        sql.extend([")", after]);
+    };
+    match expr {
+        Expr::Leaf(index) => sql.push_str(leaf(*index)),
+        Expr::All => sql.push_str("1 = 1"),
+        Expr::Not(inner) => enclosed("NOT ", inner, ""),
+        Expr::Unknown(inner) => enclosed("", inner, " IS NULL"),
+        Expr::Join(op, left, right) => {
+            enclosed("", left, if *op == Op::And { " AND " } else { " OR " });
+            enclosed("", right, "");
+        }
+    }
+}
+
+/// What both SQL subjects can do.
+pub(super) fn abilities() -> Abilities {
+    Abilities {
+        connectives: Connectives {
+            and: true,
+            or: true,
+            not: true,
+            all: true,
+            unknown: true,
+        },
+        has_routes: true,
+        has_count: true,
+        rules: Vec::new(),
+        is_async: true,
+        concurrent: false,
+        blind: false,
+        checks_per_case: 1,
+        settle: None,
+        comment: Some("--"),
+    }
+}

@@ -1,0 +1,165 @@
+//! The command on SQL engines. `.ci/sql` provides what these need: `OLD_SQLITE3`, the path of
+//! SQLite 3.28.0's program, and `POSTGRES_URL`.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+fn variable(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run .ci/sql"))
+}
+
+/// The exit status, and all that was printed.
+fn run(folder: &Path, arguments: &[&str]) -> (i32, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_query-integrity"));
+    let output = command
+        .args(arguments)
+        .current_dir(folder)
+        .env_remove("MONGODB_URI")
+        .output()
+        .unwrap();
+    (
+        output.status.code().unwrap(),
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+    )
+}
+
+#[track_caller]
+fn expect(folder: &Path, arguments: &[&str], status: i32, words: &str) {
+    let (got, printed) = run(folder, arguments);
+    assert!(
+        got == status && printed.contains(words),
+        "status {got}: {printed}"
+    );
+}
+
+fn write_finding(folder: &Path, engine: &str, setup: Value) {
+    let queries = [
+        "SELECT k FROM t WHERE k > 1",
+        "SELECT k FROM t WHERE NOT (k > 1)",
+    ];
+    let finding =
+        json!({ "engine": engine, "setup": setup, "relation": "not", "queries": queries });
+    fs::write(folder.join("finding.json"), finding.to_string()).unwrap();
+}
+
+#[test]
+fn a_hunt_finds_bugs_of_an_old_sqlite_that_the_bundled_one_lacks() {
+    let (folder, old) = (tempfile::tempdir().unwrap(), variable("OLD_SQLITE3"));
+    let folder = folder.path();
+    // The seed finds one within a second, but a hunt ends by the clock and a machine may be busy.
+    let hunt = |time| {
+        run(
+            folder,
+            &[
+                "hunt", "--shell", &old, "--seed", "1", "--time", time, "--out", ".",
+            ],
+        )
+        .0
+    };
+    assert!(["3s", "60s"].into_iter().any(|time| hunt(time) == 1));
+    expect(
+        folder,
+        &["replay", "sqlite-001.json", "--shell", &old],
+        1,
+        "is violated",
+    );
+    expect(folder, &["replay", "sqlite-001.json"], 0, "holds");
+}
+
+#[test]
+fn a_file_is_neither_changed_nor_created() {
+    let (folder, old) = (tempfile::tempdir().unwrap(), variable("OLD_SQLITE3"));
+    let (folder, name) = (folder.path(), "-my shop?.db");
+    let db = rusqlite::Connection::open(folder.join(name)).unwrap();
+    db.execute_batch("CREATE TABLE t(a); INSERT INTO t VALUES (1), (1.0), (NULL), (x'00'), ('it''s' || char(10) || '.quit'); CREATE VIEW v AS SELECT a FROM t").unwrap();
+    let before = fs::read(folder.join(name)).unwrap();
+    fs::write(
+        folder.join("notes.txt"),
+        "This is not a database, though it is long enough.".repeat(9),
+    )
+    .unwrap();
+
+    let url = format!("sqlite:{name}");
+    for shell in [&[][..], &["--shell", &old]] {
+        let expect = |arguments: &[&str], status, words| {
+            expect(folder, &[arguments, shell].concat(), status, words)
+        };
+        expect(
+            &["-u", &url, "--table", "v", "--cases", "30"],
+            0,
+            "0 violations",
+        );
+        expect(
+            &["-u", "sqlite:absent.db", "-c", "t"],
+            2,
+            "cannot open absent.db",
+        );
+        expect(&["-u", "sqlite:notes.txt", "-c", "t"], 2, "not a database");
+    }
+    run(folder, &["hunt", "-u", &url, "--time", "200ms"]);
+    assert_eq!(fs::read(folder.join(name)).unwrap(), before);
+    assert_eq!(fs::read_dir(folder).unwrap().count(), 2);
+}
+
+#[test]
+fn a_finding_cannot_give_commands_to_the_program() {
+    let (folder, old) = (tempfile::tempdir().unwrap(), variable("OLD_SQLITE3"));
+    let folder = folder.path();
+    for statement in [
+        ".once made.txt",
+        "SELECT 1;\n.once made.txt",
+        "SELECT 'open",
+    ] {
+        write_finding(folder, "sqlite", json!([statement]));
+        expect(
+            folder,
+            &["replay", "finding.json", "--shell", &old],
+            2,
+            "entry 1 of `setup`",
+        );
+    }
+    assert!(!folder.join("made.txt").exists());
+    expect(
+        folder,
+        &["hunt", "--shell", "true"],
+        2,
+        "does not answer as sqlite3 does",
+    );
+}
+
+#[test]
+fn postgres_is_hunted_in_and_left_as_it_was() {
+    let (folder, url) = (tempfile::tempdir().unwrap(), variable("POSTGRES_URL"));
+    let folder = folder.path();
+    let hunt = |time| run(folder, &["hunt", "-u", &url, "--seed", "1", "--time", time]).0;
+    assert!(["3s", "30s"].into_iter().any(|time| hunt(time) == 0));
+    write_finding(
+        folder,
+        "postgres",
+        json!([
+            "CREATE TABLE public.left_behind(k INT)",
+            "CREATE TABLE t AS SELECT generate_series(1, 2) AS k"
+        ]),
+    );
+    expect(
+        folder,
+        &["replay", "finding.json", "-u", &url],
+        0,
+        "got [[2],[1]]",
+    );
+    expect(
+        folder,
+        &["-u", &url, "-c", "left_behind"],
+        2,
+        "the database has none",
+    );
+    expect(
+        folder,
+        &["-u", &url, "-c", "pg_catalog.pg_type", "--cases", "20"],
+        0,
+        "0 violations",
+    );
+}

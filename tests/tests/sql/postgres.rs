@@ -1,0 +1,75 @@
+//! These need a server, named by `POSTGRES_URL`. They create only temporary objects.
+
+use query_integrity::{FailureKind, Result, Sql};
+use tokio_postgres::{Client, NoTls};
+
+use super::{RELATIONS, faulty, test};
+
+const SHOP: &str = r#"
+    CREATE TEMP TABLE "Orders" AS SELECT i AS id, (ARRAY['ann', 'it''s', E'a\\b\n', NULL])[i % 4 + 1] AS "the customer",
+        nullif(i % 7, 3) / 10::real AS total, i % 2 = 0 AS paid, DATE '2020-01-01' + i % 9 AS day, ARRAY[i % 3, i % 5] AS tags,
+        json_build_object('n', i % 3) AS plain, jsonb_build_object('n', i % 3) AS doc, point(i % 2, 1) AS place,
+        md5(i::text)::uuid AS token, (i % 4)::money AS tip FROM generate_series(1, 60) AS i;
+    ALTER TABLE "Orders" ADD PRIMARY KEY (day, id);
+    CREATE INDEX ON "Orders"(lower("the customer") DESC, total) WHERE paid;
+    CREATE INDEX ON "Orders" USING gin (tags);
+    CREATE TEMP VIEW repeats AS SELECT "the customer", plain, place FROM "Orders";
+    CREATE TEMP TABLE parent(id INT PRIMARY KEY, n INT);
+    CREATE TEMP TABLE child() INHERITS (parent);
+    INSERT INTO parent VALUES (1, 1), (2, 2);
+    INSERT INTO child VALUES (1, 2), (2, NULL);
+"#;
+
+async fn connect(setup: &str) -> Result<Client> {
+    let url = std::env::var("POSTGRES_URL").map_err(|_| "POSTGRES_URL must name a server")?;
+    let (client, connection) = tokio_postgres::connect(&url, NoTls).await?;
+    tokio::spawn(connection);
+    client.batch_execute(setup).await?;
+    Ok(client)
+}
+
+#[test]
+fn has_every_form_and_few_checks_are_skipped() {
+    for relation in RELATIONS {
+        let summary = test(relation, 8)
+            .try_run_async(async || Sql::scratch(connect("").await?).await)
+            .unwrap();
+        // What older servers lack.
+        assert!(
+            summary
+                .warnings
+                .iter()
+                .all(|warning| warning.ends_with("VIRTUAL`") && !warning.contains(';')),
+            "{summary:?}"
+        );
+        assert!(summary.skipped * 10 < summary.checks, "{summary:?}");
+    }
+}
+
+#[test]
+fn tables_of_every_shape_pass() {
+    for table in ["Orders", "repeats", "pg_temp.PARENT"] {
+        for relation in RELATIONS {
+            let summary = test(relation, 60)
+                .try_run_async(async || Sql::sample(connect(SHOP).await?, table).await)
+                .unwrap();
+            assert_eq!((summary.skipped, summary.effective), (0, 60), "{table}");
+        }
+    }
+}
+
+#[test]
+fn each_relation_catches_a_fault_in_both_subjects() {
+    for relation in RELATIONS {
+        let engine = async |setup| connect(setup).await.map(|client| faulty(client, &relation));
+        let failures = [
+            test(relation.clone(), 256)
+                .try_run_async(async || Sql::sample(engine(SHOP).await?, "repeats").await),
+            test(relation.clone(), 50)
+                .try_run_async(async || Sql::scratch(engine("").await?).await),
+        ];
+        for failure in failures.map(Result::unwrap_err) {
+            assert_eq!(failure.kind(), FailureKind::Violation, "{failure}");
+        }
+    }
+}
