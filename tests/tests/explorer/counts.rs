@@ -190,3 +190,26 @@ fn a_long_execution_needs_only_a_higher_limit() {
     });
     assert_eq!(report.executions(), 1);
 }
+
+/// Too rare among random programs: a task passes over a message, then over a loss, for a message
+/// that only a timeout brings.
+#[test]
+fn a_task_can_be_late_twice() {
+    let report = Explorer::new().losses(1).run(|world| {
+        let (receiver, mut inbox) = world.mailbox("receiver");
+        let (early, mut nudges) = world.mailbox("early");
+        nudges.reliable();
+        early.send(());
+        world.spawn("receiver", async move { _ = inbox.recv().await });
+        world.spawn_server("early", async move {
+            receiver.send(1);
+            nudges.recv().await;
+            receiver.send(2);
+        });
+        world.spawn("slow", async move {
+            world.timeout(std::future::pending::<()>()).await;
+            receiver.send(3);
+        });
+    });
+    assert_eq!(report.executions(), 3);
+}
