@@ -5,7 +5,8 @@ use std::pin::Pin;
 use std::task::Waker;
 
 use super::NONE;
-use super::ending::Failure;
+use super::failure::Failure;
+use super::narration::{Deed, Event, Narration};
 use super::network::{Input, MessageId, Network, PortId};
 use crate::explore::settings::{Faults, Settings};
 use crate::explore::tape::Tape;
@@ -75,50 +76,6 @@ pub(in crate::explore) struct Step {
     pub crashed: bool,
     /// The tape's position when it began.
     pub position: u32,
-}
-
-/// What a task does in a step, in words.
-pub(in crate::explore) enum Deed {
-    Receives(Input),
-    Sends(MessageId),
-    Chooses(String),
-    Spawns(TaskId),
-    Crashes,
-    Panics,
-}
-
-pub(in crate::explore) struct Event {
-    pub step: u32,
-    pub deed: Deed,
-}
-
-/// Names and `Debug` texts. They are slow to make, so a search does without.
-#[derive(Default)]
-pub(in crate::explore) struct Narration {
-    /// Whether an address prints with its number among those of its name. The numbers depend on
-    /// the order of steps.
-    pub numbers_addresses: bool,
-    pub events: Vec<Event>,
-    pub tasks: Vec<String>,
-    pub ports: Vec<String>,
-    pub messages: Vec<String>,
-}
-
-impl Narration {
-    pub(super) fn address(&self, port: PortId) -> Option<String> {
-        let name = self.ports.get(port as usize)?;
-        let number = || {
-            self.ports[..=port as usize]
-                .iter()
-                .filter(|&other| other == name)
-                .count()
-        };
-        Some(if self.numbers_addresses {
-            format!("@{name}#{}", number())
-        } else {
-            format!("@{name}")
-        })
-    }
 }
 
 /// The decisions that a script wants within the next step.

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 
-use super::ending::{Ending, Failure};
-use super::execution::{Body, Deed, Execution, Narration, Phase, Status, TaskId};
+use super::ending::Ending;
+use super::execution::{Body, Execution, Phase, Status, TaskId};
+use super::failure::Failure;
+use super::narration::{Deed, Narration};
 use super::network::Input;
 use super::panics::{self, Panic, Volume};
 use super::{World, current};

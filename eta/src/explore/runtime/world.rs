@@ -7,8 +7,9 @@ use std::task::Poll;
 
 use super::NONE;
 use super::current;
-use super::execution::{Body, Deed, Phase, Status, TaskId};
+use super::execution::{Body, Phase, Status, TaskId};
 use super::mailbox::{self, Address, Mailbox};
+use super::narration::Deed;
 
 /// The program's handle on the execution that it is in.
 ///
