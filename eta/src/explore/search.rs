@@ -53,7 +53,7 @@ pub(super) fn search(program: Program<'_>) -> (Tally, Option<Stop>) {
                     scope.spawn(|| search.work(FIRST_AUDIT_OF_RECRUITS, &mut None, |_, _| Ok(())));
                 }
             }
-            if shown.elapsed() < Duration::from_millis(100) {
+            if shown.elapsed() < Progress::TICK {
                 return Ok(());
             }
             prober.catch_up(tally).map_err(Stop::Found)?;
