@@ -49,13 +49,13 @@
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
-#[allow(unused, clippy::match_single_binding)]
 pub mod cli;
 mod dice;
 mod expr;
 #[cfg(any(feature = "mongodb", feature = "sql"))]
-#[allow(unused)]
 mod hunt;
+#[cfg(feature = "mongodb")]
+mod mongo;
 mod relation;
 mod report;
 mod runner;
@@ -63,6 +63,8 @@ mod runner;
 pub mod sql;
 mod subject;
 
+#[cfg(feature = "mongodb")]
+pub use mongo::Mongo;
 /// The version of proptest whose strategies this crate takes.
 pub use proptest;
 pub use query_integrity_macros::metamorphic;

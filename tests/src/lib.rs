@@ -1,4 +1,15 @@
-//! Systems under test, with bugs that can be switched on.
+//! Systems under test: one product search over in-memory indexes and one over SQLite, each with
+//! bugs that can be switched on.
+
+mod catalog;
+pub mod plain;
+pub mod planted;
+pub mod shop;
+pub mod sqlite_shop;
+
+pub use catalog::{Catalog, Filter, Product, leaves, product, subject};
+pub use shop::Shop;
+pub use sqlite_shop::SqliteShop;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/explorer.md")]

@@ -46,7 +46,11 @@ pub(super) fn run(
     let hunted = hunt.run(|| Session::open(engine.scratch()), &reporter);
 
     console.warn(hunted.warnings.into_iter().chain(hunted.tally.warning()));
-    let error = hunted.error.or(hunted.tally.nothing_checked());
+    let error = hunted
+        .errors
+        .into_iter()
+        .reduce(|all, next| format!("{all}\n{next}"))
+        .or(hunted.tally.nothing_checked());
     (totals.tally, totals.repeats, totals.violations) =
         (hunted.tally, hunted.repeats, reporter.findings.into_inner());
     error.map_or(Ok(()), Err)

@@ -5,6 +5,7 @@ mod check;
 mod console;
 mod engine;
 mod hunt;
+mod mongodb;
 mod replay;
 mod sql;
 
@@ -41,6 +42,7 @@ fn dispatch(args: &Args, console: &Console, totals: &mut Totals) -> Result<(), S
         "sqlite" => run(&sql::Database::sqlite(rest, shell), args, console, totals),
         _ if shell.is_some() => Err("--shell needs a URL that starts with `sqlite:`".to_owned()),
         "postgres" | "postgresql" => run(&sql::Database::postgres(rest)?, args, console, totals),
+        "mongodb" | "mongodb+srv" => run(&mongodb::MongoDb { url }, args, console, totals),
         _ => Err(
             "the URL must start with `mongodb://`, `mongodb+srv://`, `postgres://` or `sqlite:`"
                 .to_owned(),

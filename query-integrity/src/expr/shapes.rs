@@ -9,8 +9,8 @@ use crate::dice::Dice;
 pub(crate) struct Shapes {
     connectives: Connectives,
     leaves: RangeInclusive<usize>,
-    /// The shapes with one or two leaves, and those with three, each in a scrambled order.
-    small: [Vec<Expr>; 2],
+    /// The shapes with one, two and three leaves, each in a scrambled order.
+    small: [Vec<Expr>; 3],
 }
 
 impl Shapes {
@@ -20,11 +20,9 @@ impl Shapes {
         } else {
             leaves
         };
-        let small = [1..=2, 3..=3].map(|sizes| {
-            let sizes = sizes.filter(|size| leaves.contains(size));
-            let mut shapes: Vec<_> = sizes
-                .flat_map(|size| every(size, &[Expr::Leaf(0)], connectives))
-                .collect();
+        let small = [1, 2, 3].map(|size| {
+            let mut shapes = every(size, &[Expr::Leaf(0)], connectives);
+            shapes.retain(|_| leaves.contains(&size));
             Dice::new(0, 0).shuffle(&mut shapes);
             shapes
         });
@@ -36,38 +34,58 @@ impl Shapes {
     }
 
     /// An expression over the conditions in `pool`. Successive `turn`s cover the small shapes.
+    ///
+    /// Half of them are tiny. A relation builds on its operand, and a fault in one condition is
+    /// easily hidden by the others in a large tree.
     pub(crate) fn draw(&self, turn: u64, pool: Range<usize>, dice: &mut Dice) -> Expr {
-        let mut dealer = Dealer::new(pool, dice);
-        let (round, slot) = (turn / 5, turn % 5);
+        let (round, slot) = (turn / 8, turn % 8);
         match self
             .small
             .get(slot as usize)
             .filter(|shapes| !shapes.is_empty())
         {
-            Some(shapes) => dealer.fill(&shapes[(round % shapes.len() as u64) as usize], dice),
-            None => {
-                let (low, high) = (*self.leaves.start(), *self.leaves.end());
-                let size = dice.between(low, high).max(dice.between(low, high));
-                self.random(size, &mut dealer, dice)
+            Some(shapes) => {
+                Dealer::new(pool, dice).fill(&shapes[(round % shapes.len() as u64) as usize], dice)
             }
+            None if slot == 3 => self.draw_least(pool, dice),
+            None if slot == 4 => self.draw_short(pool, dice),
+            None => self.random(
+                dice.between(*self.leaves.start(), *self.leaves.end())
+                    .max(2),
+                pool,
+                dice,
+            ),
         }
     }
 
-    /// An expression of the least size or a little more: a second operand, or a second try.
+    /// An expression of the least size or a little more, as a second operand.
     pub(crate) fn draw_short(&self, pool: Range<usize>, dice: &mut Dice) -> Expr {
-        let size =
-            (self.leaves.start() + dice.pick(&[0, 0, 0, 0, 1, 1, 2])).min(*self.leaves.end());
-        self.random(size, &mut Dealer::new(pool, dice), dice)
+        self.random(
+            self.leaves.start() + dice.pick(&[0, 0, 0, 0, 1, 1, 2]),
+            pool,
+            dice,
+        )
     }
 
-    fn random(&self, size: usize, dealer: &mut Dealer, dice: &mut Dice) -> Expr {
+    /// An expression of the least size, for when the connectives have declined a larger one.
+    pub(crate) fn draw_least(&self, pool: Range<usize>, dice: &mut Dice) -> Expr {
+        self.random(*self.leaves.start(), pool, dice)
+    }
+
+    fn random(&self, size: usize, pool: Range<usize>, dice: &mut Dice) -> Expr {
         // Some trees have no negation at all, because planners take their shortcuts on those.
         let negations = if self.connectives.not {
-            *dice.pick(&[0, 15, 25, 40])
+            *dice.pick(&[0, 0, 15, 25, 40])
         } else {
             0
         };
-        self.grow(size, negations, dealer, &mut Vec::new(), dice)
+        self.grow(
+            size.min(*self.leaves.end()),
+            negations,
+            &mut Dealer::new(pool, dice),
+            &mut Vec::new(),
+            dice,
+        )
     }
 
     fn grow(
@@ -184,7 +202,7 @@ mod tests {
         };
         let shapes = Shapes::new(connectives, 1..=5);
         let mut dice = Dice::new(7, 0);
-        let seen: HashSet<_> = (1000..2536)
+        let seen: HashSet<_> = (1000..1000 + 256 * 8)
             .map(|turn| shapes.draw(turn, 0..1, &mut dice))
             .collect();
         let wanted: Vec<_> = (1..=3)

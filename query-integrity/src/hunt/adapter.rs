@@ -35,6 +35,11 @@ pub(crate) trait Adapter: Backend {
     /// An entry of `queries` or `warm_up` in a finding file.
     fn record_query(&self, query: &Self::Query) -> Value;
 
+    /// The entries of `warm_up` that stand for what a route does before its query.
+    fn record_warm_up(&self, _queries: &mut [Self::Query]) -> Vec<Value> {
+        Vec::new()
+    }
+
     /// The row key `k` that `id` stands for.
     fn key(&self, id: &Self::Id) -> i64;
 

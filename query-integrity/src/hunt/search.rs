@@ -53,8 +53,8 @@ pub(crate) struct Hunted {
     pub(crate) warnings: BTreeSet<String>,
     /// Failures with a cause that was already reported.
     pub(crate) repeats: u64,
-    /// Why it ended early, if it had to.
-    pub(crate) error: Option<String>,
+    /// Why it ended early. Any thread may be the one whose query brought the server down.
+    pub(crate) errors: BTreeSet<String>,
 }
 
 struct Shared<'a> {
@@ -101,7 +101,7 @@ impl Hunt {
                 scope.spawn(|| {
                     if let Err(error) = work() {
                         shared.failed.store(true, Ordering::Relaxed);
-                        shared.hunted.lock().unwrap().error.get_or_insert(error);
+                        shared.hunted.lock().unwrap().errors.insert(error);
                     }
                 });
             }
@@ -154,7 +154,12 @@ impl Shared<'_> {
         };
         let is_among =
             |causes: &[Traits], traits: &Traits| causes.iter().any(|cause| cause.is_subset(traits));
-        Shrinker::new(session, &mut found, budget()).expressions();
+        let mut shrinker = Shrinker::new(session, &mut found, budget());
+        shrinker.expressions();
+        if self.hunt.relations.contains(&Relation::Routes) {
+            shrinker.recast_as_routes();
+            shrinker.expressions();
+        }
         if !has_time && is_among(&self.causes.lock().unwrap(), &traits(session, &found)) {
             return Ok(false);
         }
@@ -226,26 +231,36 @@ fn record<S: Adapter>(session: &Session<S>, found: &Found<S>, report: &Report) -
         return None;
     };
     let (subject, trial) = (&session.subject, &found.trial);
-    let record = |queries| {
-        natives(session, found, queries)
+    let record = |queries: &[S::Query]| {
+        queries
             .iter()
             .map(|query| subject.record_query(query))
-            .collect()
+            .collect::<Vec<_>>()
     };
+    let mut queries = natives(session, found, &trial.check.queries);
+    let mut warm_up = Vec::new();
+    for mut earlier in natives(session, found, &trial.history)
+        .into_iter()
+        .map(|query| [query])
+    {
+        warm_up.extend(subject.record_warm_up(&mut earlier));
+        warm_up.extend(record(&earlier));
+    }
+    warm_up.extend(subject.record_warm_up(&mut queries));
     Some(Finding {
         format: FORMAT,
         engine: subject.engine().to_owned(),
         version: Some(subject.version().to_owned()),
         title: Some(report.headline.clone()),
         setup: subject.record_setup(),
-        warm_up: record(&trial.history),
+        warm_up,
         relation: found.relation.to_string(),
         connective: if let Law::Joined(op) = trial.check.law {
             Some(op.word().to_owned())
         } else {
             None
         },
-        queries: record(&trial.check.queries),
+        queries: record(&queries),
         got: answers
             .iter()
             .map(|answer| got(answer, |id| subject.key(id)))

@@ -167,12 +167,15 @@ impl Draw<'_> {
     fn first(&mut self) -> Expr {
         match self.turn {
             Some(turn) => self.shapes.draw(turn, self.pool.clone(), self.dice),
-            None => self.shapes.draw_short(self.pool.clone(), self.dice),
+            None => self.shapes.draw_least(self.pool.clone(), self.dice),
         }
     }
 
     fn second(&mut self, first: &Expr) -> Expr {
-        if self.dice.percent(10) {
+        if self.turn.is_none() {
+            return self.first();
+        }
+        if self.dice.percent(12) {
             return (*self.dice.pick(&first.nodes())).clone();
         }
         self.shapes.draw_short(self.pool.clone(), self.dice)

@@ -13,9 +13,9 @@ use crate::relation::{Check, Draw, Law, Query, Relation, Verdict};
 use crate::subject::{Abilities, Backend, Drawn, Fault, Seeds};
 
 /// How many draws share one pool of conditions.
-const DRAWS_PER_POOL: usize = 6;
+const DRAWS_PER_POOL: usize = 8;
 /// How often to draw again, and shorter, when the connectives decline.
-const REDRAWS: usize = 3;
+const REDRAWS: usize = 5;
 /// How many of the routes one expression takes. Other expressions get the other routes.
 const ROUTES_PER_DRAW: usize = 4;
 

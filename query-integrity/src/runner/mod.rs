@@ -12,6 +12,7 @@ mod session;
 mod shrink;
 mod tally;
 mod test;
+mod trail;
 
 pub(crate) use case::Plan;
 pub(crate) use executor::Executor;

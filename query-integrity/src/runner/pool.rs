@@ -64,7 +64,7 @@ impl<L: Clone + Debug + 'static> Pool<L> {
     ) -> Result<Range<usize>, Fault> {
         let size = seeds.dice.between(3, 6);
         let mut at_boundary = Vec::new();
-        if session.abilities.blind && seeds.dice.percent(40) {
+        if session.abilities.blind && seeds.dice.percent(50) {
             at_boundary = self.boundary(session.subject.draw_leaf(seeds)?, session, history);
         }
         let start = self.leaves.len();

@@ -8,6 +8,7 @@ use super::confirm::ROUNDS;
 use super::found::{Found, Problem, Trial};
 use super::pool::Source;
 use super::session::Session;
+use super::trail::Trail;
 use crate::expr::{Expr, leaves_of, shapes, smaller};
 use crate::relation::{Check, Law, Query};
 use crate::subject::{Backend, Drawn, Route};
@@ -61,20 +62,49 @@ impl<'a, S: Backend> Shrinker<'a, S> {
         progress
     }
 
+    /// Restates the failure, if it can, as some part of it that differs from one of the three
+    /// plainest routes. Every relation then shows one cause in one form.
+    #[cfg(any(feature = "mongodb", feature = "sql"))]
+    pub(crate) fn recast_as_routes(&mut self) {
+        use crate::relation::Relation;
+
+        let (present, connectives) = (self.found.trial.clone(), self.session.abilities.connectives);
+        let mut parts: Vec<_> = present
+            .check
+            .exprs()
+            .flat_map(Expr::nodes)
+            .filter(|part| part.leaf_count() > 0)
+            .collect();
+        parts.retain(|part| !matches!(part, Expr::Unknown(_)));
+        parts.sort_by_key(|part| part.node_count());
+        let routes: Vec<_> = self.session.subject.routes().into_iter().take(3).collect();
+        for part in parts {
+            let operands = vec![part.clone()];
+            for check in Relation::Routes
+                .definition()
+                .checks(&operands, connectives, &routes)
+            {
+                if self.passed.insert(check.clone())
+                    && self.attempt(Trial {
+                        operands: operands.clone(),
+                        check,
+                        ..present.clone()
+                    })
+                {
+                    self.found.relation = Relation::Routes;
+                    return;
+                }
+            }
+        }
+    }
+
     /// Shrinks until nothing more can go.
     pub(crate) fn fully(mut self) {
         self.shapes();
         self.data();
-        loop {
-            // Rows that a larger query needed can only go on a new walk from the start.
-            if self.shapes() {
-                self.data_afresh();
-            }
-            if !(self.values() | self.data()) {
-                break;
-            }
-        }
-        self.data_afresh();
+        self.shapes();
+        while self.values(Start::AsDrawn) {}
+        while self.values(Start::Present) | self.data() | self.shapes() | self.together() {}
         let Found { trial, problem, .. } = self.found;
         if trial.data.is_none()
             && let Some(original) = self.original
@@ -284,8 +314,9 @@ impl<'a, S: Backend> Shrinker<'a, S> {
             return false;
         };
         self.simplify(
-            &data,
-            |subject, data| subject.show_data(data),
+            data,
+            Start::Present,
+            |subject, data| subject.outline_data(data),
             |trial, data, _| {
                 trial.data = Some(data);
                 true
@@ -293,39 +324,40 @@ impl<'a, S: Backend> Shrinker<'a, S> {
         )
     }
 
-    /// Shrinks the data as first drawn against the present query, and keeps the shorter result.
-    fn data_afresh(&mut self) {
-        let Some(origin) = self.found.trial.data.as_ref().and_then(Drawn::origin) else {
-            return;
+    fn together(&mut self) -> bool {
+        let present = self.found.trial.clone();
+        let Some(data) = &present.data else {
+            return false;
         };
-        let length = |this: &Self| {
-            this.found
-                .trial
-                .data
-                .as_ref()
-                .map(|data| this.session.subject.show_data(&data.value()).len())
-        };
-        let (before, length_before) = (self.found.trial.clone(), length(self));
-        if self.attempt(Trial {
-            data: Some(origin),
-            ..before.clone()
-        }) {
-            self.data();
-            if length(self) > length_before {
-                // Going back must not depend on what is left of the budget.
-                if let Ok(Some(problem)) = self.session.reproduce(&before, &self.found.problem) {
-                    (self.found.trial, self.found.problem) = (before, problem);
+        let used = leaves_of(present.queries().map(|query| &query.expr));
+        let leaves: Vec<_> = used
+            .iter()
+            .map(|&at| present.pool.leaves[at].clone())
+            .collect();
+        self.session
+            .subject
+            .simpler_together(&data.value(), &leaves)
+            .into_iter()
+            .any(|(data, leaves)| {
+                let mut trial = Trial {
+                    data: Some(data),
+                    ..present.clone()
+                };
+                for (&at, leaf) in used.iter().zip(leaves) {
+                    (trial.pool.leaves[at], trial.pool.sources[at]) =
+                        (leaf.value(), Source::Leaf(leaf));
                 }
-            }
-        }
+                self.attempt(trial)
+            })
     }
 
-    fn values(&mut self) -> bool {
+    fn values(&mut self, start: Start) -> bool {
         let mut progress = false;
         for at in leaves_of(self.found.trial.queries().map(|query| &query.expr)) {
             progress |= match self.found.trial.pool.sources[at].clone() {
                 Source::Leaf(leaf) => self.simplify(
-                    &leaf,
+                    leaf,
+                    start,
                     |_, leaf| format!("{leaf:?}"),
                     |trial, leaf, value| {
                         (trial.pool.leaves[at], trial.pool.sources[at]) =
@@ -336,7 +368,8 @@ impl<'a, S: Backend> Shrinker<'a, S> {
                 Source::Claim(claim) => {
                     let comparison = claim.value().comparison;
                     self.simplify(
-                        &claim,
+                        claim,
+                        start,
                         |_, claim| format!("{claim:?}"),
                         |trial, claim, value| {
                             trial.pool.leaves[at..at + 2].clone_from_slice(&value.sides);
@@ -354,25 +387,60 @@ impl<'a, S: Backend> Shrinker<'a, S> {
     /// Walks the simplifications of one value. `put` sets a value in a trial, or refuses it.
     fn simplify<T: 'static>(
         &mut self,
-        drawn: &Drawn<T>,
+        mut best: Drawn<T>,
+        start: Start,
         text: impl Fn(&S, &T) -> String,
         put: impl Fn(&mut Trial<S>, Drawn<T>, T) -> bool,
     ) -> bool {
-        let mut present = text(&self.session.subject, &drawn.value());
-        let (mut walk, mut kept, mut progress) = (drawn.walk(), true, false);
+        let fails = |this: &mut Self, drawn: Drawn<T>| {
+            let (mut trial, value) = (this.found.trial.clone(), drawn.value());
+            put(&mut trial, drawn, value) && this.attempt(trial)
+        };
+        let first = text(&self.session.subject, &best.value());
+        let mut present = first.clone();
+        let mut walk = match (start, best.origin()) {
+            (Start::Present, _) => best.walk(),
+            (Start::AsDrawn, Some(origin)) => origin.walk(),
+            (Start::AsDrawn, None) => return false,
+        };
+        let mut kept = true;
         while !self.found.cut_short && walk.step(kept) {
-            let value = walk.here().value();
-            let candidate = text(&self.session.subject, &value);
-            let mut trial = self.found.trial.clone();
-            kept = put(&mut trial, walk.here(), value) && self.attempt(trial);
-            // proptest steps back onto the value that it came from, which is no progress.
-            if kept && candidate != present {
-                (present, progress) = (candidate, true);
-                self.passed.clear();
+            let candidate = text(&self.session.subject, &walk.value());
+            // proptest steps back onto the value that it came from, and a walk from the start
+            // passes values that are no better than the present one.
+            let is_on_the_way = candidate == present
+                || start == Start::AsDrawn
+                    && (candidate.len(), &candidate) > (present.len(), &present);
+            kept = is_on_the_way || fails(self, walk.here());
+            if kept && !is_on_the_way {
+                (best, present) = (walk.here(), candidate);
             }
         }
-        progress
+
+        while !self.found.cut_short {
+            let trail = Trail::of(&best, |value| text(&self.session.subject, value));
+            let shorter = trail.refused_removals().find_map(|step| {
+                let variant = trail.with_removal(step, |value| text(&self.session.subject, value));
+                let candidate = text(&self.session.subject, &variant.value());
+                (candidate.len() < present.len() && fails(self, variant.clone()))
+                    .then_some((variant, candidate))
+            });
+            let Some(shorter) = shorter else { break };
+            (best, present) = shorter;
+        }
+        if present != first {
+            self.passed.clear();
+        }
+        present != first
     }
+}
+
+/// Where the walk through a value's simplifications begins.
+#[derive(Clone, Copy, PartialEq)]
+enum Start {
+    Present,
+    /// A neighbour or a boundary value has already ruled out simplifications that may fail.
+    AsDrawn,
 }
 
 struct Candidate {

@@ -80,7 +80,7 @@ impl<T: 'static> Drawn<T> {
 
     /// A value whose simpler forms are listed by `simpler`, the boldest first. Repeating it must
     /// come to an end.
-    #[allow(dead_code)]
+    #[cfg_attr(not(any(feature = "mongodb", feature = "sql")), allow(dead_code))]
     pub(crate) fn with_simpler(value: T, simpler: fn(&T) -> Vec<T>) -> Self
     where
         T: Clone,
@@ -105,6 +105,11 @@ impl<T: 'static> Drawn<T> {
             path: Vec::new(),
             ..self.clone()
         })
+    }
+
+    /// The decisions that led from [`origin`](Self::origin) to this value.
+    pub(crate) fn path(&self) -> &[bool] {
+        &self.path
     }
 
     pub(crate) fn walk(&self) -> Walk<T> {
@@ -132,6 +137,10 @@ impl<T> Walk<T> {
     pub(crate) fn step(&mut self, kept: bool) -> bool {
         self.path.push(kept);
         self.tree.step(kept)
+    }
+
+    pub(crate) fn value(&self) -> T {
+        self.tree.value()
     }
 
     pub(crate) fn here(&self) -> Drawn<T> {

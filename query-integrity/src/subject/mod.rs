@@ -15,7 +15,7 @@ use std::time::Duration;
 
 pub use claim::Claim;
 pub(crate) use claim::Comparison;
-pub(crate) use drawn::{Drawn, Seeds};
+pub(crate) use drawn::{Drawn, Seeds, Walk};
 pub use error::Result;
 pub(crate) use error::{IntoError, describe};
 pub use queries::{Queries, state};
@@ -64,6 +64,12 @@ impl<S: Subject, E: IntoError<M>, M> IntoSubject<(M,)> for Result<S, E> {
         self.map_err(E::into_error)
     }
 }
+
+/// Data, and conditions to go with it.
+pub(crate) type Together<S> = (
+    Drawn<<S as Backend>::Data>,
+    Vec<Drawn<<S as Backend>::Leaf>>,
+);
 
 /// A way to run a query.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -169,7 +175,13 @@ pub trait Backend {
         Err(Fault::Fatal(format!("the subject has no rule `{rule}`")))
     }
 
-    /// The names of the other ways to run a query.
+    /// Simplifications that change the data and a failure's conditions alike, such as one value
+    /// for another in both. Repeating them must come to an end.
+    fn simpler_together(&self, _data: &Self::Data, _leaves: &[Self::Leaf]) -> Vec<Together<Self>> {
+        Vec::new()
+    }
+
+    /// The names of the other ways to run a query, the plainest first.
     fn routes(&self) -> Vec<Rc<str>>;
 
     /// The query for `expr`, or `None` if it cannot be said or cannot take that route.
@@ -200,6 +212,11 @@ pub trait Backend {
     /// The data for a report. For a subject with a shell, the statements that create it.
     fn show_data(&self, _data: &Self::Data) -> String {
         String::new()
+    }
+
+    /// The data as text that shrinking compares: a small change in one is a small change in the other.
+    fn outline_data(&self, data: &Self::Data) -> String {
+        self.show_data(data)
     }
 
     /// How the engine runs the query, in a few words.

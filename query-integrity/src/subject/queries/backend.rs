@@ -13,7 +13,7 @@ use crate::subject::{
 };
 
 /// Enough for the default number of cases to meet every shape of up to three conditions.
-const CHECKS_PER_CASE: usize = 6;
+const CHECKS_PER_CASE: usize = 8;
 
 impl Policy {
     fn fault(&self, error: Box<dyn Error>) -> Fault {
@@ -139,12 +139,37 @@ where
         self.grammar.show.as_ref().map(|show| show(query))
     }
 
+    fn outline_data(&self, data: &Self::Data) -> String {
+        format!("{data:?}")
+    }
+
     fn show_data(&self, data: &Self::Data) -> String {
         let line = format!("{data:?}");
         if line.len() <= 100 {
             line
         } else {
-            format!("{data:#?}")
+            one_item_per_line(&format!("{data:#?}"))
         }
     }
+}
+
+/// Pretty `Debug` output with only its outermost level left spread over lines.
+fn one_item_per_line(pretty: &str) -> String {
+    let mut text = String::new();
+    for line in pretty.lines() {
+        let content = line.trim_start();
+        let closes = content.starts_with(['}', ']', ')']);
+        if line.len() - content.len() + usize::from(closes) <= 4 {
+            text.extend((!text.is_empty()).then_some('\n'));
+            text += line;
+            continue;
+        }
+        if closes && text.ends_with(',') {
+            text.pop();
+        }
+        let is_tight = text.ends_with(['[', '(']) || content.starts_with([']', ')']);
+        text += if is_tight { "" } else { " " };
+        text += content;
+    }
+    text
 }

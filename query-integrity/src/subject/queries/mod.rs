@@ -79,7 +79,7 @@ struct Policy {
     settle: Option<(u32, Duration)>,
 }
 
-type ErrorTest = dyn Fn(&(dyn Error + 'static)) -> bool;
+type ErrorTest = dyn Fn(&dyn Error) -> bool;
 
 struct System<S, Q> {
     value: S,
@@ -199,10 +199,7 @@ impl<L: Debug + 'static, Q: 'static, S, Mode, Run> Queries<L, Q, S, Mode, Run> {
     }
 
     /// Errors that are no failure, such as a query being too complex. The check is skipped and counted.
-    pub fn skip_errors(
-        mut self,
-        expected: impl Fn(&(dyn Error + 'static)) -> bool + 'static,
-    ) -> Self {
+    pub fn skip_errors(mut self, expected: impl Fn(&dyn Error) -> bool + 'static) -> Self {
         self.policy.expected_errors.push(Box::new(expected));
         self
     }

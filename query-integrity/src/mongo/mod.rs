@@ -1,0 +1,87 @@
+//! Subjects for MongoDB.
+//!
+//! The driver's `bson` may be version 2 or 3, so this module uses only what both have.
+
+mod backend;
+mod condition;
+mod existing;
+mod filter_file;
+mod json;
+mod key;
+mod request;
+mod routes;
+mod sample;
+mod scratch;
+mod server;
+mod shell;
+mod simpler;
+
+use std::borrow::Borrow;
+
+use mongodb::bson::Document;
+use mongodb::{Client, Collection};
+
+use self::existing::Existing;
+use self::scratch::Scratch;
+use crate::subject::Result;
+
+/// A MongoDB subject. All seven relations work on it, and its reports can be pasted into mongosh.
+///
+/// ```no_run
+/// use query_integrity::{Mongo, Result, Subject, metamorphic};
+///
+/// #[metamorphic(not, subset, equal)]
+/// async fn listings() -> Result<impl Subject> {
+///     let client = mongodb::Client::with_uri_str(std::env::var("MONGODB_URI")?).await?;
+///     Ok(Mongo::sample(client.database("shop").collection("listings")).await?)
+/// }
+/// ```
+#[must_use = "a subject does nothing until it is tested"]
+pub struct Mongo(Kind);
+
+enum Kind {
+    Existing(Box<Existing>),
+    Scratch(Box<Scratch>),
+}
+
+impl Mongo {
+    /// Checks a collection or a view, with conditions derived from a sample of its documents and
+    /// from its indexes. It only reads.
+    ///
+    /// # Errors
+    ///
+    /// If the collection cannot be read, does not exist or is empty.
+    pub async fn sample(collection: Collection<Document>) -> Result<Self> {
+        Ok(Self(Kind::Existing(
+            Existing::sampled(&collection).await?.into(),
+        )))
+    }
+
+    /// Checks a collection or a view, with the conditions of a filter file:
+    /// `{"field": {"operator": [[parameters], ...]}}`. It only reads.
+    ///
+    /// # Errors
+    ///
+    /// As for [`sample`](Self::sample), and if the file is malformed or the server refuses one of its conditions.
+    pub async fn with_filters(
+        collection: Collection<Document>,
+        json: impl AsRef<str>,
+    ) -> Result<Self> {
+        let filters = filter_file::parse(json.as_ref())?;
+        Ok(Self(Kind::Existing(
+            Existing::listed(&collection, filters).await?.into(),
+        )))
+    }
+
+    /// Checks the server itself, on generated collections, indexes and documents, in a database
+    /// that it creates and removes.
+    ///
+    /// # Errors
+    ///
+    /// If the server cannot be reached.
+    pub async fn scratch(client: impl Borrow<Client>) -> Result<Self> {
+        Ok(Self(Kind::Scratch(
+            Scratch::new(client.borrow()).await?.into(),
+        )))
+    }
+}

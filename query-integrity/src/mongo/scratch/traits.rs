@@ -1,0 +1,153 @@
+//! Names what is unusual about a shrunk failure, so that its repeats can be told from new causes.
+
+use mongodb::bson::{Bson, Document};
+
+use super::Setup;
+use crate::hunt::Traits;
+use crate::mongo::condition::descendants;
+use crate::mongo::key::integer;
+use crate::mongo::request::{Operation, Request};
+
+const FAR_DATE: &str = "a date at the ends of 32-bit time";
+
+pub(in crate::mongo) fn traits(
+    setup: &Setup,
+    leaves: &[&Document],
+    requests: &[Request],
+) -> Traits {
+    let mut traits = Traits::new();
+    let mut note = |holds: bool, name: &str| traits.extend(holds.then(|| name.to_owned()));
+    let is_series = setup.options.contains_key("timeseries");
+    note(is_series, "a time series");
+    note(
+        setup.options.contains_key("clusteredIndex"),
+        "a clustered collection",
+    );
+    note(
+        setup.options.contains_key("collation") || setup.collation.is_some(),
+        "a collation",
+    );
+    note(setup.view.is_some(), "a view");
+    for index in &setup.indexes {
+        let key = index.get_document("key").cloned().unwrap_or_default();
+        let is_wildcard = key.keys().any(|path| path.contains("$**"));
+        note(true, "an index");
+        note(key.len() > 1, "a compound index");
+        note(is_wildcard, "a wildcard index");
+        note(
+            is_wildcard || index.contains_key("sparse"),
+            "a sparse index",
+        );
+        note(
+            key.values().any(|kind| kind.as_str() == Some("hashed")),
+            "a hashed index",
+        );
+        note(
+            index.contains_key("partialFilterExpression"),
+            "a partial index",
+        );
+        note(index.contains_key("collation"), "a collation");
+        note(
+            key.keys().any(|path| has_position(path)),
+            "an array position",
+        );
+    }
+    for request in requests {
+        let stages = if let Operation::Aggregate(pipeline) = &request.operation {
+            &pipeline[..]
+        } else {
+            &[]
+        };
+        note(
+            request.sort.is_some() || stages.iter().any(|stage| stage.contains_key("$sort")),
+            "a sort",
+        );
+        note(request.operation == Operation::Count, "a count");
+        note(request.warm_ups > 0, "a cached plan");
+    }
+    for value in setup
+        .documents
+        .iter()
+        .flat_map(Document::values)
+        .flat_map(descendants)
+    {
+        note(matches!(value, Bson::Array(_)), "an array");
+        note(is_far_date(value), FAR_DATE);
+    }
+
+    // Only what the conditions say counts. How they are combined is up to the relation.
+    for leaf in leaves {
+        let leaf = Bson::from((*leaf).clone());
+        for part in descendants(&leaf) {
+            note(is_far_date(part), FAR_DATE);
+            operand(part).iter().for_each(|name| note(true, name));
+            for (key, value) in part.as_document().into_iter().flatten() {
+                note(has_position(key), "an array position");
+                note(
+                    is_series && (key == "t" || descendants(value).contains(&&Bson::from("$t"))),
+                    "the time field",
+                );
+                note(
+                    ["$eq", "$ne", "$lt", "$lte", "$gt", "$gte"].contains(&key.as_str())
+                        && is_compound(value, leaf.as_document()),
+                    "an array or a document as operand",
+                );
+                operator(key).iter().for_each(|name| note(true, name));
+            }
+        }
+    }
+    note(leaves.len() > 1, "several conditions");
+    // A bucket that is out of range is missed by any comparison, so which one is no cause.
+    if traits.contains(FAR_DATE) {
+        traits.remove("a range");
+    }
+    traits
+}
+
+fn has_position(path: &str) -> bool {
+    path.split('.')
+        .skip(1)
+        .any(|part| part.parse::<u32>().is_ok())
+}
+
+/// A time series rounds dates down to its buckets, which span up to a month.
+fn is_far_date(value: &Bson) -> bool {
+    const MONTH: i64 = 31 * 86_400_000;
+    value
+        .as_datetime()
+        .is_some_and(|date| !(MONTH..(1 << 31) * 1000 - MONTH).contains(&date.timestamp_millis()))
+}
+
+/// In an expression, an array is only the list of operands.
+fn is_compound(operand: &Bson, leaf: Option<&Document>) -> bool {
+    matches!(operand, Bson::Array(_) | Bson::Document(_))
+        && !leaf.is_some_and(|leaf| leaf.contains_key("$expr"))
+}
+
+fn operator(key: &str) -> Option<&str> {
+    match key {
+        "$eq" | "$ne" | "$in" | "$nin" | "$not" | "$options" | "$ifNull" => None,
+        "$lt" | "$lte" | "$gt" | "$gte" => Some("a range"),
+        "$and" | "$or" => Some("several conditions"),
+        "$literal" => Some("an array or a document as operand"),
+        _ if key.starts_with("$bits") => Some("a bit test"),
+        _ => key.starts_with('$').then_some(key),
+    }
+}
+
+fn operand(value: &Bson) -> Option<&'static str> {
+    let number = match value {
+        Bson::Null => return Some("null as operand"),
+        Bson::MinKey => return Some("MinKey as operand"),
+        Bson::MaxKey => return Some("MaxKey as operand"),
+        Bson::RegularExpression(_) => return Some("$regex"),
+        Bson::Double(number) => *number,
+        Bson::Decimal128(number) => number.to_string().parse().ok()?,
+        other => integer(other)? as f64,
+    };
+    if number.is_nan() {
+        Some("NaN as operand")
+    } else {
+        (number.abs() >= 2f64.powi(53)).then_some("a huge number as operand")
+    }
+}

@@ -1,0 +1,317 @@
+//! The command against real servers, which these tests start: `MONGOD` names a current `mongod`
+//! program, and `OLD_MONGOD` that of version 6.0.0.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use mongodb::Client;
+use mongodb::bson::doc;
+use serde_json::{Value, json};
+
+struct Server {
+    process: Child,
+    port: u16,
+    folder: tempfile::TempDir,
+}
+
+impl Server {
+    fn start(variable: &str, options: &[&str]) -> Self {
+        let program =
+            std::env::var_os(variable).unwrap_or_else(|| panic!("this test needs {variable}"));
+        let (folder, port) = (tempfile::tempdir().unwrap(), free_port());
+        let mut command = Command::new(program);
+        command
+            .args([
+                "--bind_ip",
+                "127.0.0.1",
+                "--nounixsocket",
+                "--port",
+                &port.to_string(),
+            ])
+            .args(options);
+        let process = command
+            .arg("--dbpath")
+            .arg(folder.path())
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
+        let server = Self {
+            process,
+            port,
+            folder,
+        };
+        let is_up = |_| {
+            std::thread::sleep(Duration::from_millis(100));
+            TcpStream::connect(("127.0.0.1", port)).is_ok()
+        };
+        assert!((0..600).any(is_up), "mongod did not start");
+        server
+    }
+
+    fn url(&self, login: &str) -> String {
+        format!("mongodb://{login}127.0.0.1:{}", self.port)
+    }
+
+    fn with_client<T>(
+        &self,
+        login: &str,
+        work: impl AsyncFnOnce(Client) -> mongodb::error::Result<T>,
+    ) -> T {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap();
+        runtime
+            .block_on(async { work(Client::with_uri_str(self.url(login)).await?).await })
+            .unwrap()
+    }
+
+    /// Starts a hunt, and returns once it has reported a finding that is `wanted`.
+    fn hunt_until(&self, wanted: impl Fn(&Value) -> bool) -> (Child, Value) {
+        let mut hunt = command(&format!(
+            "hunt -u {} --time 5m --seed 1 --threads 1 --json --out",
+            self.url("")
+        ));
+        let mut hunt = hunt.arg(self.folder.path().join("found")).spawn().unwrap();
+        let mut lines = BufReader::new(hunt.stdout.as_mut().unwrap()).lines();
+        let found = lines.find_map(|line| {
+            serde_json::from_str(&line.unwrap())
+                .ok()
+                .filter(|line: &Value| line["type"] == "violation" && wanted(line))
+        });
+        (hunt, found.expect("the hunt found no such bug"))
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = (self.process.kill(), self.process.wait());
+    }
+}
+
+fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
+}
+
+fn command(line: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_query-integrity"));
+    command
+        .args(line.split(' '))
+        .env_remove("MONGODB_URI")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    command
+}
+
+/// The exit status, and all that was printed.
+fn run(line: &str, input: &str) -> (i32, String) {
+    let mut child = command(line).spawn().unwrap();
+    let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+    let output = child.wait_with_output().unwrap();
+    (
+        output.status.code().unwrap(),
+        String::from_utf8([output.stderr, output.stdout].concat()).unwrap(),
+    )
+}
+
+#[track_caller]
+fn expect(line: &str, input: &str, status: i32, text: &str) -> String {
+    let (ended, printed) = run(line, input);
+    assert!(
+        ended == status && printed.contains(text) && !printed.contains("hunter2"),
+        "`{line}` ended with {ended}:\n{printed}"
+    );
+    printed
+}
+
+#[test]
+fn an_unreachable_server_or_a_bad_url_is_named_without_the_password() {
+    expect(
+        &format!(
+            "-u mongodb://ann:hunter2@127.0.0.1:{}/?serverSelectionTimeoutMS=200 -db a -c b",
+            free_port()
+        ),
+        "",
+        2,
+        "cannot reach MongoDB at 127.0.0.1",
+    );
+    expect(
+        "-u mongodb://ann:hunter2/x@127.0.0.1:1 -db a -c b",
+        "",
+        2,
+        "cannot use the MongoDB URL",
+    );
+    expect(
+        "mongodb://ann:hunter2@127.0.0.1:1 -db a -c b",
+        "",
+        2,
+        "error:",
+    );
+}
+
+#[test]
+#[ignore = "needs MONGOD"]
+fn a_reader_can_check_and_each_mistake_is_explained() {
+    let server = Server::start("MONGOD", &["--auth"]);
+    let user = |name, role| doc! { "createUser": name, "pwd": "hunter2", "roles": [role] };
+    server.with_client("", async |client| {
+        client
+            .database("admin")
+            .run_command(user("root", doc! { "role": "root", "db": "admin" }))
+            .await
+    });
+    server.with_client("root:hunter2@", async |client| {
+        client
+            .database("admin")
+            .run_command(user("ann", doc! { "role": "read", "db": "shop" }))
+            .await?;
+        client.database("shop").create_collection("empty").await?;
+        client
+            .database("shop")
+            .collection("items")
+            .insert_many((0..50).map(|n| doc! { "_id": n, "size": n % 7, "tags": [n % 2, n % 3] }))
+            .await
+    });
+    let reader = format!("-u {}", server.url("ann:hunter2@"));
+
+    let sampled = format!("{reader} -db shop -c items --cases 20 --seed -7 --json");
+    let printed = expect(&sampled, "", 0, r#""relation":"routes""#);
+    let summary: Value = serde_json::from_str(printed.lines().last().unwrap()).unwrap();
+    assert!(
+        summary["cases"].as_u64() >= Some(140)
+            && summary["queries"].as_u64() > Some(280)
+            && summary["violations"] == 0,
+        "{summary}"
+    );
+    assert_eq!(run(&sampled, "").1, printed);
+    expect(
+        &format!("{reader} -db=shop -c items -f - -ens --cases 9"),
+        r#"{"size": {"lt": [[2], [5]]}}"#,
+        0,
+        "equal     held in 9 cases",
+    );
+
+    expect(
+        &format!("{reader} -db shop -c items -f -"),
+        r#"{"size": {"regex": [["("]]}}"#,
+        2,
+        "`size`.`regex` [\"(\"]: the server refuses it",
+    );
+    expect(
+        &format!("{reader} -db shop -c items -f - -s --cases 3"),
+        r#"{"size": {"gt": [[99]]}}"#,
+        2,
+        "nothing was checked",
+    );
+    expect(
+        &format!("{reader} -db shop -c itmes"),
+        "",
+        2,
+        "there is no collection `itmes`",
+    );
+    expect(&format!("{reader} -db shop -c empty"), "", 2, "is empty");
+    expect(
+        &format!("{reader} -db other -c items"),
+        "",
+        2,
+        "not authorized",
+    );
+    expect(&format!("hunt {reader}"), "", 2, "not authorized");
+    expect(
+        &format!("-u {} -db shop -c items", server.url("ann:hunter22@")),
+        "",
+        2,
+        "cannot log in",
+    );
+}
+
+#[test]
+#[ignore = "needs OLD_MONGOD"]
+fn a_known_bug_is_found_in_an_old_server_and_no_finding_is_lost() {
+    let mut server = Server::start("OLD_MONGOD", &[]);
+    let url = server.url("");
+
+    // In a user's collection: a sparse index answers a range that a missing field is in.
+    server.with_client("", async |client| {
+        client.database("shop").run_command(doc! { "createIndexes": "items", "indexes": [{ "key": { "size": 1 }, "name": "size", "sparse": true }] }).await?;
+        client.database("shop").collection("items").insert_many([doc! { "_id": "bare" }, doc! { "size": 1 }]).await
+    });
+    let report = expect(
+        &format!("-u {url} -db shop -c items -f - -e --seed 1"),
+        r#"{"size": {"lte": [[null]]}}"#,
+        1,
+        "IXSCAN size",
+    );
+    assert!(
+        report.contains(
+            r#"db.getSiblingDB("shop").getCollection("items").find({size: {$lte: null}}"#
+        ) && report.contains(r#": "bare""#),
+        "{report}"
+    );
+
+    // Blind, and then stopped with Ctrl-C.
+    let (hunt, found) = server.hunt_until(|found| {
+        found["traits"]
+            .as_array()
+            .unwrap()
+            .contains(&json!("a sparse index"))
+    });
+    assert!(
+        Command::new("kill")
+            .args(["-INT", &hunt.id().to_string()])
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert_eq!(hunt.wait_with_output().unwrap().status.code(), Some(1));
+    let databases = server.with_client("", async |client| client.list_database_names().await);
+    assert!(
+        !databases.iter().any(|name| name.contains("scratch")),
+        "{databases:?}"
+    );
+    let file = found["file"].as_str().unwrap();
+    expect(
+        &format!("replay {file} -u {url}"),
+        "",
+        1,
+        &format!("got {}", found["finding"]["got"]),
+    );
+
+    // Without the index the relation holds, and a damaged file is an error.
+    let mut finding = found["finding"].clone();
+    finding["setup"]["indexes"] = json!([]);
+    std::fs::write(file, finding.to_string()).unwrap();
+    expect(&format!("replay {file} -u {url}"), "", 0, "holds");
+    finding["queries"][0] =
+        json!({ "op": "aggregate", "pipeline": [{ "$out": { "db": "shop", "coll": "items" } }] });
+    std::fs::write(file, finding.to_string()).unwrap();
+    expect(
+        &format!("replay {file} -u {url}"),
+        "",
+        2,
+        "entry 1 of `queries`: `$out` writes",
+    );
+
+    // The server dies in the middle of a hunt.
+    let (hunt, found) = server.hunt_until(|_| true);
+    server.process.kill().unwrap();
+    let output = hunt.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(
+        String::from_utf8(output.stderr)
+            .unwrap()
+            .contains("MongoDB")
+    );
+    assert!(
+        std::fs::read_to_string(found["file"].as_str().unwrap())
+            .unwrap()
+            .contains("\"format\": 1")
+    );
+}

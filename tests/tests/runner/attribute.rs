@@ -1,0 +1,88 @@
+//! What `#[metamorphic]` makes of its arguments.
+
+use std::process::Command;
+
+use query_integrity::{self as renamed, Subject, metamorphic};
+use query_integrity_tests::shop::Bug;
+use query_integrity_tests::{Shop, subject};
+
+#[metamorphic]
+fn bare() -> impl Subject {
+    subject(Shop::default())
+}
+
+#[metamorphic(subset, algebra)]
+#[should_panic(expected = "a row of `A and B` is missing from")]
+fn buggy() -> impl Subject {
+    subject(Shop::default().with(Bug::LooserLimitWins))
+}
+
+#[metamorphic(not, count)]
+#[ignore = "shows that the attribute reaches each test"]
+fn ignored() -> impl Subject {
+    subject(Shop::default())
+}
+
+#[metamorphic]
+#[cfg(any())]
+fn left_out() -> DoesNotExist {}
+
+mod taken {}
+
+#[metamorphic(not, name = taken_tests, crate = self::renamed, cases = 8, leaves = 2)]
+fn taken() -> impl Subject {
+    subject(Shop::default())
+}
+
+mod own_names {
+    use super::{Shop, Subject, metamorphic, subject};
+
+    type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+    const fn not() -> u32 {
+        8
+    }
+
+    fn subset() -> Shop {
+        Shop::default()
+    }
+
+    #[metamorphic(not, subset, cases = not(), leaves = 1..not() as usize)]
+    fn shop() -> Result<impl Subject> {
+        Ok(subject(subset()))
+    }
+}
+
+fn list(arguments: &[&str]) -> Vec<String> {
+    let output = Command::new(std::env::current_exe().unwrap())
+        .arg("--list")
+        .args(arguments)
+        .output()
+        .unwrap();
+    let names = String::from_utf8(output.stdout).unwrap();
+    names
+        .lines()
+        .filter_map(|line| line.strip_prefix("attribute::")?.strip_suffix(": test"))
+        .map(str::to_owned)
+        .collect()
+}
+
+#[test]
+fn names_one_test_per_relation() {
+    assert_eq!(
+        list(&["bare::"]),
+        ["bare::equal", "bare::not", "bare::subset"]
+    );
+    assert_eq!(list(&["taken"]), ["taken_tests::not"]);
+    assert_eq!(
+        list(&["--ignored", "ignored::"]),
+        ["ignored::count", "ignored::not"]
+    );
+    assert_eq!(list(&["left_out"]), [""; 0]);
+}
+
+#[test]
+#[ignore = "compiles a crate of its own, and the compiler's wording depends on its version"]
+fn diagnostics() {
+    trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
+}

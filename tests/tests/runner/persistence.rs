@@ -1,0 +1,116 @@
+//! Stored failures, replay lines and the environment.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use query_integrity::{Relation, Subject, metamorphic};
+use query_integrity_tests::shop::Bug;
+use query_integrity_tests::{Shop, subject};
+
+use crate::test;
+
+fn rarely_wrong() -> impl Subject {
+    subject(Shop::default().with(Bug::PagingSkipsTies))
+}
+
+#[metamorphic(routes, cases = 1000)]
+#[ignore = "fails on purpose, for the tests beside it to run"]
+fn failing() -> impl Subject {
+    rarely_wrong()
+}
+
+/// Runs `failing::routes` as if its package were in `folder`.
+fn run(folder: &Path, environment: &[(&str, &str)]) -> String {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args([
+        "--include-ignored",
+        "--exact",
+        "persistence::failing::routes",
+    ]);
+    command
+        .env("CARGO_MANIFEST_DIR", folder)
+        .env("RUST_BACKTRACE", "0")
+        .envs(environment.iter().copied());
+    String::from_utf8(command.output().unwrap().stdout).unwrap()
+}
+
+/// The report, up to its footer.
+fn example(output: &str) -> &str {
+    output
+        .split_once("persistence::failing::routes: a row")
+        .unwrap_or_else(|| panic!("{output}"))
+        .1
+        .split("failed at")
+        .next()
+        .unwrap()
+}
+
+#[test]
+fn a_failure_is_stored_once_runs_first_and_replays() {
+    let (first, elsewhere) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let output = run(first.path(), &[]);
+    let again = run(first.path(), &[("PROPTEST_CASES", "1")]);
+    assert_eq!(example(&output), example(&again));
+    let stored = fs::read_to_string(
+        first
+            .path()
+            .join("proptest-regressions/runner.persistence.failing.routes.txt"),
+    )
+    .unwrap();
+    assert_eq!(
+        stored
+            .lines()
+            .filter(|line| line.starts_with("seed "))
+            .count(),
+        1,
+        "{stored}"
+    );
+
+    let (seed, command) = output
+        .split_once("replay: PROPTEST_RNG_SEED=")
+        .unwrap()
+        .1
+        .split_once(' ')
+        .unwrap();
+    assert!(
+        command
+            .starts_with("cargo test -- --include-ignored --exact persistence::failing::routes\n"),
+        "{command}"
+    );
+    let replayed = run(
+        elsewhere.path(),
+        &[
+            ("PROPTEST_RNG_SEED", seed),
+            ("PROPTEST_DISABLE_FAILURE_PERSISTENCE", "1"),
+        ],
+    );
+    assert_eq!(example(&output), example(&replayed));
+    assert_eq!(fs::read_dir(elsewhere.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn the_environment_wins_over_the_attribute() {
+    let folder = tempfile::tempdir().unwrap();
+    assert!(run(folder.path(), &[("PROPTEST_CASES", "0")]).contains("the number of cases is 0"));
+    assert!(
+        run(folder.path(), &[("PROPTEST_MAX_SHRINK_ITERS", "1")])
+            .contains("shrinking was stopped early")
+    );
+}
+
+#[test]
+fn a_damaged_file_is_named_with_its_line() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, "format 1\nseed 1 case\n").unwrap();
+    let failure = test(Relation::Routes)
+        .regressions(file.path())
+        .try_run(rarely_wrong)
+        .unwrap_err();
+    assert!(
+        failure
+            .to_string()
+            .contains(&format!("{}:2: expected", file.path().display())),
+        "{failure}"
+    );
+}
