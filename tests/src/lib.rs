@@ -14,3 +14,15 @@ pub use sqlite_shop::SqliteShop;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/explorer.md")]
 struct ExplorerManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/subjects.md")]
+struct SubjectsManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/mongodb.md")]
+struct MongodbManual;

@@ -32,7 +32,7 @@ impl Listings {
             .unwrap();
             let mut listing = doc! {
                 "_id": id,
-                "name": ["quiet loft", "Garden (big)", "studio"][n as usize % 3],
+                "name": (["quiet loft", "Garden (big)", "studio"][n as usize % 3]),
                 "bedrooms": (n % 7 > 0).then_some(n % 5),
                 "amenities": &["TV", "Wifi", "Oven"][..n as usize % 4],
                 "host": { "verified": n % 2 == 0 },

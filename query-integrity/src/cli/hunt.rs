@@ -45,12 +45,8 @@ pub(super) fn run(
     };
     let hunted = hunt.run(|| Session::open(engine.scratch()), &reporter);
 
+    let error = hunted.error();
     console.warn(hunted.warnings.into_iter().chain(hunted.tally.warning()));
-    let error = hunted
-        .errors
-        .into_iter()
-        .reduce(|all, next| format!("{all}\n{next}"))
-        .or(hunted.tally.nothing_checked());
     (totals.tally, totals.repeats, totals.violations) =
         (hunted.tally, hunted.repeats, reporter.findings.into_inner());
     error.map_or(Ok(()), Err)

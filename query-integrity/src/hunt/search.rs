@@ -54,7 +54,19 @@ pub(crate) struct Hunted {
     /// Failures with a cause that was already reported.
     pub(crate) repeats: u64,
     /// Why it ended early. Any thread may be the one whose query brought the server down.
-    pub(crate) errors: BTreeSet<String>,
+    errors: BTreeSet<String>,
+}
+
+impl Hunted {
+    /// Why the hunt is no pass, even without a finding.
+    pub(crate) fn error(&self) -> Option<String> {
+        let errors = self
+            .errors
+            .iter()
+            .cloned()
+            .reduce(|all, next| format!("{all}\n{next}"));
+        errors.or(self.tally.nothing_checked())
+    }
 }
 
 struct Shared<'a> {

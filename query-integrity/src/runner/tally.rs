@@ -131,7 +131,7 @@ impl Tally {
             ),
             (
                 self.unsayable,
-                "could not be said, because a connective returned `None`: generate conditions that combine",
+                "could not be said, because a connective returned `None` or `.runnable` said no: generate conditions that combine",
             ),
             (
                 self.identical,

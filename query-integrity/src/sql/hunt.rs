@@ -34,9 +34,9 @@ pub(super) fn hunt<E: Engine>(
         &collector,
     );
 
+    let error = hunted.error();
     let summary = Summary::new(&hunted.tally, hunted.warnings.into_iter().collect());
     let found = collector.0.into_inner().expect("collecting does not panic");
-    let error = hunted.error.or(hunted.tally.nothing_checked());
     if found.is_empty() && error.is_none() {
         return Ok(summary);
     }

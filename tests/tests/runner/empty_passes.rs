@@ -57,6 +57,12 @@ fn each_way_to_check_nothing_gets_its_advice() {
         filters().not(|_| None).on(Shop::sample()).run(search),
         "returned `None`",
     );
+    let never = filters().runnable(|filter| !matches!(filter, Filter::Not(_)));
+    assert_refused(
+        Relation::Not,
+        never.on(Shop::sample()).run(search),
+        "`.runnable` said no",
+    );
     let failing = filters()
         .on(())
         .run(|(), _| Err::<Vec<u32>, _>("no such table"))

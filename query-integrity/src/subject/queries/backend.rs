@@ -115,7 +115,8 @@ where
             Route::Named(name) => Some(1 + self.run.routes.iter().position(|route| route == name)?),
             Route::Count => None,
         };
-        Some((way, self.grammar.say(expr, leaves)?))
+        let query = self.grammar.say(expr, leaves)?;
+        (self.grammar.runnable)(&query).then_some((way, query))
     }
 
     async fn run(&mut self, (way, query): Self::Query) -> Result<Answer<Id>, Fault> {

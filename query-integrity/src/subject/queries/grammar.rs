@@ -20,6 +20,7 @@ pub(super) struct Grammar<L, Q> {
     pub(super) all: Option<Box<dyn Fn() -> Q>>,
     pub(super) unknown: Unary<Q, Q>,
     pub(super) rules: Vec<(String, Rc<BoxedStrategy<Claim<L>>>)>,
+    pub(super) runnable: Box<dyn Fn(&Q) -> bool>,
     pub(super) show: Show<Q>,
 }
 
@@ -34,6 +35,7 @@ impl<L: Clone, Q> Grammar<L, Q> {
             all: None,
             unknown: None,
             rules: Vec::new(),
+            runnable: Box::new(|_| true),
             show: None,
         }
     }

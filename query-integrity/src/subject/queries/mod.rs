@@ -170,6 +170,13 @@ impl<L: Debug + 'static, Q: 'static, S, Mode, Run> Queries<L, Q, S, Mode, Run> {
         self
     }
 
+    /// Which queries can be run, where some can only be part of another: in a search engine, a
+    /// negation on its own. Checks that would need the others are drawn again.
+    pub fn runnable(mut self, runnable: impl Fn(&Q) -> bool + 'static) -> Self {
+        self.grammar.runnable = Box::new(runnable);
+        self
+    }
+
     /// The query for every row. Without it, `partition` compares two partitions with each other.
     pub fn all(mut self, all: impl Fn() -> Q + 'static) -> Self {
         self.grammar.all = Some(Box::new(all));
