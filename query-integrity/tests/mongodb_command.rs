@@ -205,10 +205,10 @@ fn a_reader_can_check_and_each_mistake_is_explained() {
         "`size`.`regex` [\"(\"]: the server refuses it",
     );
     expect(
-        &format!("{reader} -db shop -c items -f - -s --cases 3"),
+        &format!("{reader} -db shop -c items -f - -n --cases 3"),
         r#"{"size": {"gt": [[99]]}}"#,
-        2,
-        "nothing was checked",
+        0,
+        "`size`.`gt` [99] matches nothing",
     );
     expect(
         &format!("{reader} -db shop -c itmes"),

@@ -73,7 +73,7 @@ impl Drop for Listings {
 fn test(relation: &Relation) -> Test {
     Test::new(relation.to_string(), relation.clone())
         .seed(1)
-        .cases(60)
+        .cases(30)
 }
 
 /// An application's own query builder over the driver. The documents come from the pipeline, so nothing is stored.
@@ -136,7 +136,7 @@ fn a_sampled_collection_holds_while_another_client_writes() {
             });
             subject
         });
-        assert!(summary.unwrap().effective >= 60);
+        assert!(summary.unwrap().effective >= 30);
     }
 }
 

@@ -72,6 +72,7 @@ pub(in crate::mongo) fn traits(
         .flat_map(descendants)
     {
         note(matches!(value, Bson::Array(_)), "an array");
+        note(operand(value) == Some("NaN"), "NaN");
         note(is_far_date(value), FAR_DATE);
     }
 
@@ -146,7 +147,7 @@ fn operand(value: &Bson) -> Option<&'static str> {
         other => integer(other)? as f64,
     };
     if number.is_nan() {
-        Some("NaN as operand")
+        Some("NaN")
     } else {
         (number.abs() >= 2f64.powi(53)).then_some("a huge number as operand")
     }
