@@ -95,7 +95,7 @@ impl Selects {
         let start = selects.start(from);
         selects.add(
             "CASE",
-            "inside CASE",
+            "CASE",
             format!("{start}CASE WHEN "),
             " THEN 1 ELSE 0 END = 1",
         );
@@ -110,7 +110,7 @@ impl Selects {
         let before = format!("SELECT {} FROM (SELECT {columns}(", names.join(", "));
         selects.add(
             "subquery in FROM",
-            "as a column",
+            "a computed column",
             before,
             format!(") AS hit FROM {from} {FENCE}) AS q WHERE hit"),
         );

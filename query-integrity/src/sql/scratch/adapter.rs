@@ -43,18 +43,15 @@ impl<E: Engine> Adapter for Scratch<E> {
     }
 
     fn traits(&self, leaves: &[&Condition], queries: &[Query]) -> Traits {
-        // The others are longer by what their relation adds.
-        let shortest = queries
-            .iter()
-            .map(|query| query.sql.as_str())
-            .filter(|sql| sql.contains(" WHERE "))
-            .min_by_key(|sql| sql.len());
+        // In a pair, either query may be the wrong one. More than two only combine the first.
+        let telling = if queries.len() == 2 {
+            queries
+        } else {
+            &queries[..queries.len().min(1)]
+        };
+        let text: String = telling.iter().map(|query| query.sql.as_str()).collect();
         let conditions = leaves.iter().map(|leaf| &leaf.term).collect();
-        traits::traits(
-            &self.loaded().schema,
-            conditions,
-            shortest.unwrap_or_default(),
-        )
+        traits::traits(&self.loaded().schema, conditions, &text)
     }
 
     async fn replay(&mut self, finding: &Finding) -> Result<Vec<Answer<i64>>, Fault> {

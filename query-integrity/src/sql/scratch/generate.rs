@@ -125,7 +125,9 @@ impl Generator<'_> {
             scope.columns.push(definition.column);
             table.columns.push(definition);
         }
-        table.shape = self.fill(shape, &stored);
+        if !shape.says("VIRTUAL") || table.columns.iter().all(Definition::is_inserted) {
+            table.shape = self.fill(shape, &stored);
+        }
 
         let needs_key = shape.says("WITHOUT ROWID") && !has_primary_key;
         let mut constraints =

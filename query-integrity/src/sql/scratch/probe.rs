@@ -92,6 +92,8 @@ pub(super) async fn probe<E: Engine>(workspace: &mut Workspace<E>) -> Result<Sup
             form.feature.to_owned()
         });
     }
+    // A form that is all hole goes with the form around it.
+    left_out.remove("`…`");
     let mut left_out = Vec::from_iter(left_out);
     left_out.sort_by_key(|entry| entry.starts_with('`'));
     let mut grammar = Grammar::new(dialect, &accepted);

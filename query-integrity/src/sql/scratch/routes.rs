@@ -6,7 +6,7 @@ use crate::sql::Dialect;
 use crate::sql::select::{FENCE, Selects};
 
 /// The route that reads each source through a subquery, which has no `rowid`.
-pub(super) const MATERIALISED: &str = "materialised";
+pub(super) const MATERIALISED: &str = "materialised sources";
 
 /// `indexes` are those that the engine has built.
 pub(super) fn selects(schema: &Schema, dialect: Dialect, indexes: &[Name]) -> Selects {
@@ -14,7 +14,7 @@ pub(super) fn selects(schema: &Schema, dialect: Dialect, indexes: &[Name]) -> Se
     let plain = |source: &Source| source.sql(schema);
     let mut selects = Selects::new(&[from.key(schema)], &from.sql(schema));
     selects.add_grouped(dialect);
-    selects.add_from("CASE", "ON inside CASE", &from.sql_with(true, plain));
+    selects.add_from("CASE", "CASE in ON", &from.sql_with(true, plain));
     if !from.sql(schema).contains(".rowid") {
         let fenced = |source: &Source| {
             format!(

@@ -7,11 +7,13 @@ use super::form::Type;
 use super::schema::{Definition, From, Index, Part, Row, Schema, Source, Table, View};
 use super::term::Term;
 
-const PLAIN_VALUES: [(&str, Type); 4] = [
+const PLAIN_VALUES: [(&str, Type); 6] = [
     ("NULL", Type::Any),
     ("0", Type::Int),
     ("1", Type::Int),
     ("'a'", Type::Text),
+    ("TRUE", Type::Bool),
+    ("FALSE", Type::Bool),
 ];
 
 /// Copies of `whole`, with one of `parts` put into each by `put`.

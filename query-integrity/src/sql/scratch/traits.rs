@@ -6,25 +6,30 @@ use super::term::Term;
 use crate::hunt::Traits;
 
 /// Features that are a kind of another. A finding that has the one also counts as having the other.
-const KINDS: [(&str, &str); 7] = [
-    ("partial index", "index"),
+const KINDS: [(&str, &str); 4] = [
     ("rowid alias", "primary key"),
-    ("primary key", "index"),
     ("FULL JOIN", "RIGHT JOIN"),
     ("FULL JOIN", "LEFT JOIN"),
-    ("LEFT JOIN", "join"),
-    ("RIGHT JOIN", "join"),
+    ("primary key", "index"),
+];
+
+/// Features that one bug tends to show under in turn, and the name that they share.
+const SYNONYMS: [(&str, &str); 4] = [
+    ("BETWEEN", "comparison"),
+    ("numeric affinity", "affinity"),
+    ("real affinity", "affinity"),
+    ("text affinity", "affinity"),
 ];
 
 /// What nearly any condition may be spelled with, so that it says nothing about a cause.
 const COMMON: [&str; 3] = ["", "NOT", "TRUE and FALSE"];
 
-/// `query` is one of those that join the `conditions`.
-pub(super) fn traits<'a>(schema: &'a Schema, conditions: Vec<&'a Term>, query: &str) -> Traits {
+/// `queries` is the text of those whose connectives matter.
+pub(super) fn traits<'a>(schema: &'a Schema, conditions: Vec<&'a Term>, queries: &str) -> Traits {
     let joins = |from: &'a From| from.0.iter().filter_map(|source| source.join.as_ref());
     let mut features = Vec::new();
-    features.extend(query.contains(") AND (").then_some("AND"));
-    features.extend(query.contains(") OR (").then_some("OR"));
+    features.extend(queries.contains(") AND (").then_some("AND"));
+    features.extend(queries.contains(") OR (").then_some("OR"));
     features.extend(
         conditions
             .iter()
@@ -86,6 +91,21 @@ pub(super) fn traits<'a>(schema: &'a Schema, conditions: Vec<&'a Term>, query: &
             Term::Literal { feature, .. } => features.push(feature),
             _ => {}
         });
+    }
+    // Without these, a cause with few features would hide others that are planned quite differently.
+    if schema.from.0.len() == 1 && schema.views.is_empty() {
+        features.push("one table");
+    }
+    if features.contains(&"WITHOUT ROWID") {
+        features.retain(|feature| !["primary key", "rowid alias"].contains(feature));
+    }
+    // Such a table tests conditions in code of its own, whatever their form and wherever it is read.
+    if features.contains(&"R*Tree") {
+        features.retain(|feature| ["R*Tree", "large number"].contains(feature));
+    }
+    for feature in &mut features {
+        let synonym = SYNONYMS.iter().find(|synonym| synonym.0 == *feature);
+        *feature = synonym.map_or(*feature, |synonym| synonym.1);
     }
     for (kind, general) in KINDS {
         if features.contains(&kind) {
