@@ -26,3 +26,7 @@ struct SubjectsManual;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/mongodb.md")]
 struct MongodbManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/sql.md")]
+struct SqlManual;
