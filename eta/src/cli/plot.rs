@@ -87,13 +87,13 @@ fn panel(
 ) -> Result<(), Box<dyn Error>> {
     let errors = lines.iter().flatten().map(|(_, error)| error.abs());
     let decades = errors.fold(1.0, f64::max).ceil();
-    let top = 10f64.powf(decades);
     let mut chart = ChartBuilder::on(area)
         .caption(title, (FONT, 17))
         .margin(12)
+        .margin_right(22)
         .x_label_area_size(36)
         .y_label_area_size(56)
-        .build_cartesian_2d(0.0..100.0, (1.0 / top..top).log_scale())?;
+        .build_cartesian_2d(0.0..100.0, -decades..decades)?;
     chart
         .configure_mesh()
         .light_line_style(TRANSPARENT)
@@ -103,18 +103,18 @@ fn panel(
         .x_desc("share of the total time elapsed")
         .x_label_formatter(&|percent| format!("{percent:.0}%"))
         .y_desc("estimate / truth")
-        .y_label_formatter(&|ratio| rounded(*ratio))
+        .y_labels(2 * decades as usize + 1)
+        .y_label_formatter(&|error| rounded(10f64.powf(*error)))
         .draw()?;
-    chart.draw_series(LineSeries::new([(0.0, 1.0), (100.0, 1.0)], BLACK))?;
+    chart.draw_series(LineSeries::new([(0.0, 0.0), (100.0, 0.0)], BLACK))?;
     // The first estimator goes on top.
     for (index, line) in lines.iter().enumerate().rev() {
-        let points = line.iter().map(|&(done, error)| (done, 10f64.powf(error)));
-        chart.draw_series(LineSeries::new(points, pen(index)))?;
+        chart.draw_series(LineSeries::new(line.iter().copied(), pen(index)))?;
     }
     Ok(())
 }
 
 fn pen(estimator: usize) -> ShapeStyle {
-    // Red and green, and then a faint yellow, are a poor start; begin with blue and orange.
+    // The palette starts with red and green, which many cannot tell apart.
     Palette99::pick(estimator + 3).stroke_width(2)
 }
