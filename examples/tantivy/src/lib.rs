@@ -6,7 +6,9 @@ use std::ops::Bound;
 use tantivy::collector::{Count, DocSetCollector, TopDocs};
 use tantivy::query::{BooleanQuery, Occur, PhraseQuery, Query, RangeQuery, TermQuery};
 use tantivy::schema::{FAST, Field, INDEXED, IndexRecordOption, Schema, TEXT};
-use tantivy::{DocAddress, Index, Result, Searcher, SingleSegmentIndexWriter, TantivyDocument, Term, doc};
+use tantivy::{
+    DocAddress, Index, Result, Searcher, SingleSegmentIndexWriter, TantivyDocument, Term, doc,
+};
 
 const TITLE: Field = Field::from_field_id(0);
 const PRICE: Field = Field::from_field_id(1);
@@ -29,9 +31,16 @@ impl Search {
     pub fn simple(simple: Simple) -> Self {
         let word = |word| Term::from_field_text(TITLE, word);
         let query: Box<dyn Query> = match simple {
-            Simple::Word(text) => Box::new(TermQuery::new(word(text), IndexRecordOption::WithFreqs)),
-            Simple::Phrase(first, second) => Box::new(PhraseQuery::new(vec![word(first), word(second)])),
-            Simple::PriceBelow(limit) => Box::new(RangeQuery::new(Bound::Unbounded, Bound::Excluded(Term::from_field_u64(PRICE, limit)))),
+            Simple::Word(text) => {
+                Box::new(TermQuery::new(word(text), IndexRecordOption::WithFreqs))
+            }
+            Simple::Phrase(first, second) => {
+                Box::new(PhraseQuery::new(vec![word(first), word(second)]))
+            }
+            Simple::PriceBelow(limit) => Box::new(RangeQuery::new(
+                Bound::Unbounded,
+                Bound::Excluded(Term::from_field_u64(PRICE, limit)),
+            )),
         };
         Self(Occur::Must, query)
     }
@@ -41,19 +50,40 @@ impl Search {
     }
 
     pub fn excluded(self) -> Self {
-        Self(if self.is_exclusion() { Occur::Must } else { Occur::MustNot }, self.1)
+        Self(
+            if self.is_exclusion() {
+                Occur::Must
+            } else {
+                Occur::MustNot
+            },
+            self.1,
+        )
     }
 
     pub fn and(self, other: Self) -> Self {
         if self.is_exclusion() && other.is_exclusion() {
-            return Self(Occur::MustNot, Box::new(BooleanQuery::union(vec![self.1, other.1])));
+            return Self(
+                Occur::MustNot,
+                Box::new(BooleanQuery::union(vec![self.1, other.1])),
+            );
         }
-        Self(Occur::Must, Box::new(BooleanQuery::new(vec![(self.0, self.1), (other.0, other.1)])))
+        Self(
+            Occur::Must,
+            Box::new(BooleanQuery::new(vec![
+                (self.0, self.1),
+                (other.0, other.1),
+            ])),
+        )
     }
 
     /// `None` if either is an exclusion.
     pub fn or(self, other: Self) -> Option<Self> {
-        (!self.is_exclusion() && !other.is_exclusion()).then(|| Self(Occur::Must, Box::new(BooleanQuery::union(vec![self.1, other.1]))))
+        (!self.is_exclusion() && !other.is_exclusion()).then(|| {
+            Self(
+                Occur::Must,
+                Box::new(BooleanQuery::union(vec![self.1, other.1])),
+            )
+        })
     }
 }
 
@@ -65,7 +95,10 @@ impl Catalog {
         let mut schema = Schema::builder();
         schema.add_text_field("title", TEXT);
         schema.add_u64_field("price", INDEXED | FAST);
-        let mut writer = SingleSegmentIndexWriter::<TantivyDocument>::new(Index::create_in_ram(schema.build()), 1 << 20)?;
+        let mut writer = SingleSegmentIndexWriter::<TantivyDocument>::new(
+            Index::create_in_ram(schema.build()),
+            1 << 20,
+        )?;
         for (title, price) in products {
             writer.add_document(doc!(TITLE => title, PRICE => price))?;
         }
@@ -73,7 +106,9 @@ impl Catalog {
     }
 
     pub fn best(&self, search: &Search) -> Result<Vec<DocAddress>> {
-        let hits = self.0.search(&search.1, &TopDocs::with_limit(PAGE).order_by_score())?;
+        let hits = self
+            .0
+            .search(&search.1, &TopDocs::with_limit(PAGE).order_by_score())?;
         Ok(hits.into_iter().map(|(_, address)| address).collect())
     }
 
@@ -107,7 +142,10 @@ mod tests {
             .not(Search::excluded)
             .runnable(|search| !search.is_exclusion())
             .on(Catalog::new(Vec::new())?)
-            .data(prop::collection::vec((title, 0..100u64), 0..25), |catalog, products| Catalog::new(products).map(|new| *catalog = new))
+            .data(
+                prop::collection::vec((title, 0..100u64), 0..25),
+                |catalog, products| Catalog::new(products).map(|new| *catalog = new),
+            )
             .run(|catalog, search| catalog.best(&search).map(|hits| Rows::top(hits, PAGE)))
             .route("unranked", |catalog, search| catalog.unranked(&search))
             .count(|catalog, search| catalog.count(&search)))
@@ -122,6 +160,12 @@ mod tests {
     #[metamorphic(subset)]
     #[should_panic(expected = "a row of `A` is missing from `A or B`")]
     fn exclusion_under_or() -> Result<impl Subject> {
-        subject(|a, b| if b.is_exclusion() && !a.is_exclusion() { Some(a.and(b)) } else { a.or(b) })
+        subject(|a, b| {
+            if b.is_exclusion() && !a.is_exclusion() {
+                Some(a.and(b))
+            } else {
+                a.or(b)
+            }
+        })
     }
 }
