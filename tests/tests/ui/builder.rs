@@ -17,7 +17,7 @@ fn sync_closure_after_on_async() -> impl Subject {
 
 #[metamorphic]
 fn async_closure_after_on() -> impl Subject {
-    Queries::new(0..9u8).on(()).run(async |_, row| vec![row])
+    Queries::new(0..9u8).on(()).run(async |_, row| Vec::from([row]))
 }
 
 #[metamorphic]

@@ -32,6 +32,14 @@ pub mod state {
     /// After `.on_async`: the closures are async.
     pub enum Async {}
 
+    #[diagnostic::on_unimplemented(
+        message = "`.run` needs a system to run on",
+        label = "call `.on(system)` or `.on_async(system)` before this",
+        note = "if the closure needs no system, write `.on(())`"
+    )]
+    /// Implemented by nothing.
+    pub trait AfterOn {}
+
     /// `.run` has not been called.
     #[non_exhaustive]
     pub struct NoRun;
@@ -132,6 +140,12 @@ impl<L: Clone + Debug + 'static, Q: 'static> Queries<L, Q> {
     /// Like [`on`](Self::on), but the closures that follow are async: `async |system, query| ..`.
     pub fn on_async<S>(self, system: S) -> Queries<L, Q, S, Async> {
         self.with_system(system, true)
+    }
+
+    /// Only here to explain itself when `.on` was forgotten.
+    #[doc(hidden)]
+    pub fn run(self, _: impl state::AfterOn) -> Self {
+        self
     }
 
     fn with_system<S, Mode>(self, value: S, is_async: bool) -> Queries<L, Q, S, Mode> {
@@ -236,7 +250,7 @@ macro_rules! closure_methods {
             /// Two rows may share an identity only if no query can tell them apart.
             pub fn run<R, M>(
                 self,
-                run: impl $bound(&mut S, Q) -> R + 'static,
+                run: impl $bound(&mut S, Q) -> R + 'static, // after `.on_async`, write `async |system, query| ..`
             ) -> Queries<L, Q, S, $mode, Runs<S, Q, R::Id>>
             where
                 R: IntoRows<M, Id: Eq + Hash + Debug + 'static> + 'static,
