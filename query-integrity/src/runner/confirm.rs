@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::found::{Found, Problem, Trial};
+use super::found::{Found, Trial};
+use super::problem::Problem;
 use super::session::{Seen, Session};
 use crate::dice::Dice;
 use crate::subject::{Backend, Fault};

@@ -2,11 +2,13 @@
 
 mod case;
 mod confirm;
+mod describe;
 mod executor;
 mod found;
 mod outcome;
 mod panics;
 mod pool;
+mod problem;
 mod regressions;
 mod session;
 mod shrink;
@@ -24,4 +26,4 @@ pub use test::Test;
 #[cfg(feature = "sql")]
 pub(crate) use test::random_seed;
 #[cfg(any(feature = "mongodb", feature = "sql"))]
-pub(crate) use {found::Problem, tally::Tally};
+pub(crate) use {problem::Problem, tally::Tally};

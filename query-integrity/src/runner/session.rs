@@ -5,8 +5,8 @@ use std::rc::Rc;
 use proptest::test_runner::{Config, RngAlgorithm};
 
 use super::executor::{self, Executor};
-use super::found::Problem;
 use super::panics;
+use super::problem::Problem;
 use super::tally::Tally;
 use crate::relation::{Check, Query, Verdict};
 use crate::subject::{Abilities, Answer, Backend, Drawn, Fault};

@@ -5,8 +5,9 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::confirm::ROUNDS;
-use super::found::{Found, Problem, Trial};
+use super::found::{Found, Trial};
 use super::pool::Source;
+use super::problem::Problem;
 use super::session::Session;
 use super::trail::Trail;
 use crate::expr::{Expr, leaves_of, shapes, smaller};
