@@ -28,6 +28,15 @@ pub(in crate::mongo) fn traits(
         "a collation",
     );
     note(setup.view.is_some(), "a view");
+    for (stage, fields) in setup.view.iter().flatten().flatten() {
+        note(true, &format!("{stage} in the view"));
+        note(
+            fields
+                .as_document()
+                .is_some_and(|fields| fields.keys().any(|path| path.contains('.'))),
+            "a nested path in the view",
+        );
+    }
     for index in &setup.indexes {
         let key = index.get_document("key").cloned().unwrap_or_default();
         let is_wildcard = key.keys().any(|path| path.contains("$**"));
