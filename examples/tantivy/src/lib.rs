@@ -4,11 +4,10 @@
 use std::ops::Bound;
 
 use tantivy::collector::{Count, DocSetCollector, TopDocs};
+use tantivy::directory::RamDirectory;
 use tantivy::query::{BooleanQuery, Occur, PhraseQuery, Query, RangeQuery, TermQuery};
 use tantivy::schema::{FAST, Field, INDEXED, IndexRecordOption, Schema, TEXT};
-use tantivy::{
-    DocAddress, Index, Result, Searcher, SingleSegmentIndexWriter, TantivyDocument, Term, doc,
-};
+use tantivy::{DocAddress, Index, Result, Searcher, TantivyDocument, Term, doc};
 
 const TITLE: Field = Field::from_field_id(0);
 const PRICE: Field = Field::from_field_id(1);
@@ -95,10 +94,9 @@ impl Catalog {
         let mut schema = Schema::builder();
         schema.add_text_field("title", TEXT);
         schema.add_u64_field("price", INDEXED | FAST);
-        let mut writer = SingleSegmentIndexWriter::<TantivyDocument>::new(
-            Index::create_in_ram(schema.build()),
-            1 << 20,
-        )?;
+        let index = Index::builder().schema(schema.build());
+        let mut writer = index
+            .single_segment_index_writer::<TantivyDocument>(RamDirectory::create(), 1 << 20)?;
         for (title, price) in products {
             writer.add_document(doc!(TITLE => title, PRICE => price))?;
         }
@@ -128,11 +126,15 @@ mod tests {
 
     use super::{Catalog, PAGE, Search, Simple};
 
-    fn subject(or: fn(Search, Search) -> Option<Search>) -> Result<impl Subject> {
+    fn subject(or: fn(Search, Search) -> Option<Search>, phrases: bool) -> Result<impl Subject> {
         let word = || prop::sample::select(&["red", "green", "oak", "desk", "lamp"][..]);
         let simple = prop_oneof![
+            (word(), word()).prop_map(move |(first, second)| if phrases {
+                Simple::Phrase(first, second)
+            } else {
+                Simple::Word(first)
+            }),
             word().prop_map(Simple::Word),
-            (word(), word()).prop_map(|(first, second)| Simple::Phrase(first, second)),
             (0..100u64).prop_map(Simple::PriceBelow),
         ];
         let title = prop::collection::vec(word(), 0..4).prop_map(|words| words.join(" "));
@@ -153,19 +155,29 @@ mod tests {
 
     #[metamorphic(subset, equal, algebra, routes, count, cases = 64)]
     fn search() -> Result<impl Subject> {
-        subject(Search::or)
+        subject(Search::or, false)
+    }
+
+    /// A find in tantivy 0.27 itself: an excluded phrase trips a debug assertion in its scorer.
+    #[metamorphic(subset)]
+    #[should_panic(expected = "phrase_scorer.rs")]
+    fn with_phrases() -> Result<impl Subject> {
+        subject(Search::or, true)
     }
 
     /// The usual mistake: in tantivy, `a OR -b` means "a, without b".
     #[metamorphic(subset)]
     #[should_panic(expected = "a row of `A` is missing from `A or B`")]
     fn exclusion_under_or() -> Result<impl Subject> {
-        subject(|a, b| {
-            if b.is_exclusion() && !a.is_exclusion() {
-                Some(a.and(b))
-            } else {
-                a.or(b)
-            }
-        })
+        subject(
+            |a, b| {
+                if b.is_exclusion() && !a.is_exclusion() {
+                    Some(a.and(b))
+                } else {
+                    a.or(b)
+                }
+            },
+            false,
+        )
     }
 }
