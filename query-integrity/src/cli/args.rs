@@ -27,7 +27,7 @@ use crate::runner;
   query-integrity -u postgres://ann@localhost/shop -c 'sales.*' --time 10m --junit report.xml
   query-integrity -u mongodb://localhost -db shop --relation indexes
 
-Exit status: 0 all held, 1 a violation, 2 could not check."
+Exit status: 0 all held, 1 a violation, 2 could not check, 3 something was not checked."
 )]
 pub(super) struct Args {
     /// mongodb://…, postgres://…, sqlite:PATH or sqlite::memory: [default: $MONGODB_URI]
@@ -71,6 +71,9 @@ pub(super) struct Check {
     /// A collection, table or view, or a glob such as 'sales.*'; may be repeated [default: all]
     #[arg(short, long, visible_alias = "table", value_name = "NAME")]
     pub(super) collection: Vec<String>,
+    /// Leave out a table, an index or a member of a cluster, without exit status 3; may be a glob, and repeated
+    #[arg(long, value_name = "GLOB")]
+    pub(super) skip: Vec<String>,
     /// MongoDB: take the conditions from this filter file (- for standard input) instead of a sample
     #[arg(short, long, requires = "collection")]
     pub(super) file: Option<PathBuf>,

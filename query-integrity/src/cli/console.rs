@@ -13,7 +13,7 @@ use crate::finding::FaultRecord;
 use crate::interrupt;
 use crate::report::{counted, printable};
 use crate::runner::{Evidence, Tally};
-use crate::subject::Fault;
+use crate::subject::{Fault, Outcomes, Status};
 
 /// How long a run gets to wind down after a signal.
 const TIME_TO_STOP: Duration = Duration::from_secs(4);
@@ -25,7 +25,8 @@ static HAS_FOUND: AtomicBool = AtomicBool::new(false);
 #[derive(Default)]
 pub(super) struct Totals {
     pub(super) tally: Tally,
-    pub(super) violations: u64,
+    /// They decide the exit status.
+    pub(super) outcomes: Outcomes,
     /// How many indexes an audit found sound.
     pub(super) indexes: u64,
     /// Failures in a hunt whose cause had been reported.
@@ -33,8 +34,8 @@ pub(super) struct Totals {
     pub(super) seed: Option<u64>,
     /// The summary then says how much of the engine was reached.
     pub(super) is_hunt: bool,
-    /// Some part could not be checked, and an error has said why.
-    pub(super) incomplete: bool,
+    /// The arguments that would accept what was not checked.
+    pub(super) to_accept: Vec<String>,
 }
 
 pub(super) struct Console {
@@ -51,11 +52,11 @@ impl Console {
         let _ = ctrlc::set_handler(|| {
             interrupt::request();
             std::thread::sleep(TIME_TO_STOP);
-            std::process::exit(if HAS_FOUND.load(Ordering::Relaxed) {
-                1
-            } else {
-                2
-            });
+            let status = match HAS_FOUND.load(Ordering::Relaxed) {
+                true => Status::Violated,
+                false => Status::Failed,
+            };
+            std::process::exit(status as i32);
         });
         let style = ProgressStyle::with_template("{bar:30} {percent:>3}%  {wide_msg}")
             .expect("the template is valid");
@@ -154,13 +155,14 @@ impl Console {
 
         let Totals {
             tally,
-            violations,
+            outcomes,
             indexes,
             repeats,
             seed,
             is_hunt,
-            incomplete,
+            to_accept,
         } = totals;
+        let (violations, status) = (outcomes.violated, outcomes.status(error.is_some()));
         let mut text = tally
             .unknown_errors()
             .map(|list| redact(&list) + "\n")
@@ -178,7 +180,17 @@ impl Console {
                 .then(|| format!(" (and {} of the same causes)", counted(repeats, "repeat"))),
         );
         text.extend((tally.skipped() > 0).then(|| format!(", {} skipped", tally.skipped())));
+        text.extend(
+            (outcomes.unchecked > 0).then(|| format!(", {} not checked", outcomes.unchecked)),
+        );
         text.extend(seed.map(|seed| format!("; seed {}", seed.cast_signed())));
+        if let (Status::Incomplete, Ok(words)) = (
+            status,
+            shlex::try_join(to_accept.iter().map(String::as_str)),
+        ) && !words.is_empty()
+        {
+            text += &format!("\nto accept what was not checked, add: {words}");
+        }
         let unknown = tally
             .unknown
             .values()
@@ -189,6 +201,8 @@ impl Console {
             "queries": tally.queries,
             "violations": violations,
             "indexes": indexes,
+            "not_checked": outcomes.unchecked,
+            "to_accept": to_accept,
             "repeats": repeats,
             "skipped": tally.skipped(),
             "skipped_for": tally.reasons,
@@ -205,14 +219,10 @@ impl Console {
                 "refused_features": tally.refused_features,
             });
         }
-        if self.json || tally.checks + indexes + violations > 0 {
+        if self.json || tally.checks + outcomes.held + violations > 0 {
             self.say(&text, record);
         }
-        ExitCode::from(match violations {
-            0 if incomplete || error.is_some() => 2,
-            0 => 0,
-            _ => 1,
-        })
+        ExitCode::from(status as u8)
     }
 }
 

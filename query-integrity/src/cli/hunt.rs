@@ -46,8 +46,9 @@ pub(super) fn run<S: Backend>(
     let error = hunted.error();
     console.warn(hunted.warnings.into_iter().chain(hunted.tally.warning()));
     totals.is_hunt = true;
-    (totals.tally, totals.repeats, totals.violations) =
-        (hunted.tally, hunted.repeats, reporter.findings.into_inner());
+    totals.outcomes.held = hunted.tally.effective;
+    totals.outcomes.violated = reporter.findings.into_inner();
+    (totals.tally, totals.repeats) = (hunted.tally, hunted.repeats);
     error.map_or(Ok(()), Err)
 }
 

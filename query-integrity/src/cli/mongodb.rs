@@ -7,7 +7,7 @@ use mongodb::{Client, Database};
 
 use super::target::{Purpose, Source, Target};
 use crate::mongo::{self, Mongo};
-use crate::subject::{Contents, Fault, Result};
+use crate::subject::{Contents, Fault, Object, Result};
 
 /// How long to look for the server, unless the URL says. The driver's own half minute feels like a hang.
 const CONNECT_TIME: Duration = Duration::from_secs(4);
@@ -56,12 +56,21 @@ impl Target for MongoDb {
         mongo::ping(&self.connect().await.map_err(lost)?).await
     }
 
-    async fn sample(&self, source: &Source, name: &str, purpose: Purpose) -> Result<Mongo> {
-        let collection = self.database(source).await?.collection(name);
+    async fn sample(
+        &self,
+        source: &Source,
+        object: &Object,
+        purpose: Purpose,
+    ) -> Result<Mongo, Fault> {
+        let collection = self
+            .database(source)
+            .await
+            .map_err(lost)?
+            .collection(&object.name);
         match (purpose, &source.filters) {
             (Purpose::Audit, _) => Mongo::for_audit(collection).await,
-            (_, Some(filters)) => Mongo::with_filters(collection, filters).await,
-            (_, None) => Mongo::sample(collection).await,
+            (_, Some(filters)) => Mongo::with_filters(collection, filters).await.map_err(lost),
+            (_, None) => Mongo::sample(collection).await.map_err(lost),
         }
     }
 

@@ -7,7 +7,7 @@ use super::console::{Console, Totals};
 use crate::finding::{FaultRecord, Finding, RUNS};
 use crate::interrupt;
 use crate::runner::Session;
-use crate::subject::{Backend, Result};
+use crate::subject::{Backend, Outcome, Result};
 
 pub(super) fn run<S: Backend>(
     open: &impl AsyncFn() -> Result<S>,
@@ -27,12 +27,16 @@ pub(super) fn run<S: Backend>(
             Ok(both) => both,
             Err(cause) => {
                 console.note(&format!("error: {file}: {cause}"));
-                totals.incomplete = true;
+                totals.outcomes.unchecked += 1;
                 continue;
             }
         };
         totals.tally.checks += 1;
-        totals.violations += u64::from(replayed.failure.is_some());
+        let outcome = replayed
+            .failure
+            .as_ref()
+            .map_or(Outcome::Held(()), Outcome::Violated);
+        totals.outcomes.add(&outcome);
         let got = json!(replayed.got);
         let (kind, verdict) = match (&replayed.failure, &replayed.fault) {
             (Some(failure), Some(_)) => ("violation", format!("is violated: {failure}")),

@@ -10,7 +10,7 @@ use super::sqlite_file::SqliteFile;
 use super::target::{Purpose, Source, Target};
 use crate::sql::drivers::shell::Shell;
 use crate::sql::{self, Dialect, ErrorClass, External, Sample, Scratch, Value};
-use crate::subject::{Contents, Fault, Result};
+use crate::subject::{Contents, Fault, Object, Result};
 
 pub(super) enum Database {
     Sqlite {
@@ -121,10 +121,16 @@ impl Target for Database {
         self.open().await.map(drop).map_err(Fault::Lost)
     }
 
-    async fn sample(&self, _: &Source, name: &str, purpose: Purpose) -> Result<Sample<Driver>> {
+    async fn sample(
+        &self,
+        _: &Source,
+        object: &Object,
+        purpose: Purpose,
+    ) -> Result<Sample<Driver>, Fault> {
+        let driver = self.open().await.map_err(Fault::Lost)?;
         match purpose {
-            Purpose::Audit => Sample::open_for_audit(self.open().await?, name).await,
-            Purpose::RandomChecks => Sample::open(self.open().await?, name).await,
+            Purpose::Audit => Sample::open_for_audit(driver, &object.name).await,
+            Purpose::RandomChecks => Sample::open_with(driver, &object.name, true).await,
         }
     }
 

@@ -1,6 +1,6 @@
 //! What the command needs of a database.
 
-use crate::subject::{Backend, Contents, Fault, Result};
+use crate::subject::{Backend, Contents, Fault, Object, Result};
 
 /// What the command line says of a check's data, beside the URL.
 pub(super) struct Source {
@@ -27,7 +27,12 @@ pub(super) trait Target: Sync {
     async fn ping(&self) -> Result<(), Fault>;
 
     /// The subject for an existing collection or table.
-    async fn sample(&self, source: &Source, name: &str, purpose: Purpose) -> Result<Self::Sampled>;
+    async fn sample(
+        &self,
+        source: &Source,
+        object: &Object,
+        purpose: Purpose,
+    ) -> Result<Self::Sampled, Fault>;
 
     /// The subject for a hunt or a replay. Each thread makes its own, and a new one after a crash.
     async fn scratch(&self, reference: Option<&Self>) -> Result<Self::Scratch>;

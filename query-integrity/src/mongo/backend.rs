@@ -18,8 +18,9 @@ use crate::dice::Dice;
 use crate::expr::Connectives;
 use crate::finding::Finding;
 use crate::subject::{
-    Abilities, Answer, Ask, Audit, Backend, Fault, Features, Incident, Input, InputKind, Recorder,
-    Request, Route, Seeds, Shrinkable, StatementKind, Subject, Together, Values,
+    Abilities, Answer, Ask, Audit, Backend, Depth, Fault, Features, Gap, Incident, Input,
+    InputKind, Part, Recorder, Request, Route, Seeds, Shrinkable, StatementKind, Subject, Together,
+    Values,
 };
 
 /// Making a collection costs as much as dozens of queries on it.
@@ -307,18 +308,25 @@ impl Backend for Mongo {
         }
     }
 
-    fn indexes(&self) -> Vec<String> {
+    fn gaps(&self) -> Vec<Gap> {
+        match &self.0 {
+            Kind::Existing(existing) => existing.gaps(),
+            Kind::Scratch(_) => Vec::new(),
+        }
+    }
+
+    fn parts(&self) -> Vec<Part> {
         match &self.0 {
             Kind::Existing(existing) => existing
                 .indexes
                 .iter()
-                .map(|index| index.name.clone())
+                .map(|index| Part::index(&index.name))
                 .collect(),
             Kind::Scratch(_) => Vec::new(),
         }
     }
 
-    async fn audit(&mut self, index: usize) -> Result<Audit, Fault> {
+    async fn audit(&mut self, index: usize, _: Depth) -> Result<Audit, Fault> {
         match &mut self.0 {
             Kind::Existing(existing) => existing.audit(index).await,
             Kind::Scratch(_) => Err(Fault::Lost("scratch space is not audited".to_owned())),

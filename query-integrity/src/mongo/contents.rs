@@ -19,12 +19,12 @@ pub(crate) async fn contents(database: Database) -> Result<Contents, Fault> {
     names.sort_unstable();
     let object = |name: &str| Object {
         name: name.to_owned(),
-        other_names: Vec::new(),
-        ignores_case: false,
         is_default: !name.starts_with("system."),
+        ..Object::default()
     };
     Ok(Contents {
         objects: names.into_iter().map(object).collect(),
+        unreached: Vec::new(),
         kinds: "collection",
         database: format!("the database `{}`", database.name()),
         blocks_writers: false,

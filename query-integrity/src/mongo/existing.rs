@@ -15,7 +15,7 @@ use super::sample::Sample;
 use super::server::Server;
 use super::{shell, view};
 use crate::dice::Dice;
-use crate::subject::{Answer, Audit, Fault};
+use crate::subject::{Answer, Audit, Fault, Gap, Why};
 
 /// The sample is this many stretches of documents, at fixed places so that a seed gives the same queries.
 const STRETCHES: i64 = 10;
@@ -35,6 +35,10 @@ pub(super) struct Existing {
     pub(super) indexes: Vec<Index>,
     pub(super) conditions: Conditions,
     pub(super) warnings: Vec<String>,
+    /// Why the indexes could not be listed.
+    pub(super) index_refusal: Option<Fault>,
+    /// The fields that the random checks do not cover.
+    left_out: Vec<Gap>,
     /// `collection`, `view` or `timeseries`. `None` if it is not listed.
     kind: Option<String>,
     /// As `listIndexes` has them.
@@ -147,10 +151,7 @@ impl Existing {
             Some(_) => server.documents(doc! { "listIndexes": &name }).await,
         };
         // A user with no right but `find` can still have the random checks.
-        let refusal = listed_indexes.as_ref().err();
-        let warnings = Vec::from_iter(
-            refusal.map(|fault| format!("left out the indexes: {}", fault.message())),
-        );
+        let index_refusal = listed_indexes.as_ref().err().cloned();
         let listed_indexes = listed_indexes.unwrap_or_default();
         let is_a_time_series = kind.as_deref() == Some("timeseries");
         Ok(Self {
@@ -163,7 +164,9 @@ impl Existing {
                 .filter_map(|index| Index::new(index, is_a_time_series))
                 .collect(),
             conditions: Conditions::Listed(Vec::new()),
-            warnings,
+            warnings: Vec::new(),
+            index_refusal,
+            left_out: Vec::new(),
             kind,
             listed_indexes,
             size: 0,
@@ -244,9 +247,10 @@ impl Existing {
         })?;
         for (field, cause) in fields {
             if self.is_steady(&field) {
-                self.warnings.push(format!(
-                    "left out the field {field}: it may depend on the plan, because of {cause}"
-                ));
+                let why =
+                    Why::Unsupported(format!("it may depend on the plan, because of {cause}"));
+                self.left_out
+                    .push(Gap::new(format!("the field {field}"), why));
                 self.unsteady.push(field);
             }
         }
@@ -312,6 +316,14 @@ impl Existing {
                 .map(Answer::Count);
         }
         Ok(answer)
+    }
+
+    pub(super) fn gaps(&self) -> Vec<Gap> {
+        let indexes = self
+            .index_refusal
+            .clone()
+            .map(|fault| Gap::new("the indexes", fault));
+        indexes.into_iter().chain(self.left_out.clone()).collect()
     }
 
     pub(super) async fn audit(&mut self, index: usize) -> Result<Audit, Fault> {

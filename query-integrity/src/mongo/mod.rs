@@ -77,11 +77,12 @@ impl Mongo {
 
     /// Reads only the catalogue. The subject can be audited, and has no conditions to draw.
     #[cfg(feature = "cli")]
-    pub(crate) async fn for_audit(collection: Collection<Document>) -> Result<Self> {
-        let existing = Existing::describe(&collection).await;
-        let existing = existing.map_err(crate::subject::Fault::into_message)?;
-        match existing.warnings.first() {
-            Some(refusal) => Err(refusal.trim_start_matches("left out the indexes: ").into()),
+    pub(crate) async fn for_audit(
+        collection: Collection<Document>,
+    ) -> Result<Self, crate::subject::Fault> {
+        let mut existing = Existing::describe(&collection).await?;
+        match existing.index_refusal.take() {
+            Some(refusal) => Err(refusal),
             None => Ok(Self(Kind::Existing(existing.into()))),
         }
     }

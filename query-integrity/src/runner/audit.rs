@@ -5,39 +5,43 @@ use super::session::Session;
 use super::tally::Outcome;
 use crate::relation::Relation;
 use crate::report::QueryLine;
-use crate::subject::{Audit, Backend, Damage, Fault};
+use crate::subject::{Audit, Backend, Damage, Depth, Fault, Gap, Part};
 
 /// A longer row would bury the rest of the report.
 const LONGEST_ROW: usize = 200;
 
 impl<S: Backend> Session<'_, S> {
-    pub(crate) fn indexes(&self) -> Vec<String> {
-        self.subject().indexes()
+    pub(crate) fn parts(&self) -> Vec<Part> {
+        self.subject().parts()
     }
 
-    /// Audits the index at this place in [`indexes`](Self::indexes). The error is a fatal one.
-    pub(crate) fn audit(&mut self, at: usize) -> Result<Audit, String> {
+    pub(crate) fn gaps(&self) -> Vec<Gap> {
+        self.subject().gaps()
+    }
+
+    /// Audits the part at this place in [`parts`](Self::parts). After an error the session is of no more use.
+    pub(crate) fn audit(&mut self, at: usize, depth: Depth) -> Result<Audit, Fault> {
         let mut has_crashed = false;
         loop {
-            self.recover()?;
-            return match self.call(async |subject| subject.audit(at).await) {
-                Ok(Audit::Whole(0)) => Ok(Audit::NotChecked("it has no entries".to_owned())),
+            self.recover().map_err(Fault::Lost)?;
+            return match self.call(async |subject| subject.audit(at, depth).await) {
                 Ok(audit) => Ok(audit),
-                Err(Fault::Lost(cause)) => Err(cause),
+                Err(lost @ Fault::Lost(_)) => Err(lost),
                 // Someone may have ended the process, so a crash counts only if it happens again.
                 Err(Fault::Crashed(_)) if !std::mem::replace(&mut has_crashed, true) => continue,
                 Err(fault) if fault.is_bug() => {
                     Ok(Audit::Damaged(Damage::unreadable(fault).into()))
                 }
-                Err(fault) => Ok(Audit::NotChecked(fault.into_message())),
+                Err(fault) => Ok(Audit::NotChecked(fault.into())),
             };
         }
     }
 
-    pub(crate) fn evidence_of_damage(&self, index: &str, damage: Damage) -> Evidence {
-        let culprit = match damage.rebuild {
-            Some(_) => format!("the index {index}"),
-            None => "the table".to_owned(),
+    pub(crate) fn evidence_of_damage(&self, part: &Part, damage: Damage) -> Evidence {
+        let culprit = match (&part.index, &part.table) {
+            (Some(index), _) if damage.rebuild.is_some() => format!("the index {index}"),
+            (_, Some(table)) => format!("the table {table}"),
+            _ => "the table".to_owned(),
         };
         let shorten = |row: &String| match row.char_indices().nth(LONGEST_ROW) {
             Some((end, _)) => format!("{}...", &row[..end]),
@@ -59,9 +63,10 @@ impl<S: Backend> Session<'_, S> {
                 text,
                 outcome,
             }));
-        report.footer.push(match damage.rebuild {
-            Some(rebuild) => format!("to rebuild it: {rebuild}"),
-            None => "rebuilding an index will not mend this: restore a backup".to_owned(),
+        report.footer.extend(match (damage.rebuild, damage.advice) {
+            (Some(rebuild), _) => Some(format!("to rebuild it: {rebuild}")),
+            (None, None) => Some("rebuilding an index will not mend this: restore a backup".into()),
+            (None, Some(_)) => None,
         });
         report.footer.extend(damage.advice.map(str::to_owned));
         evidence.fault = damage.fault;
@@ -74,19 +79,22 @@ impl<S: Backend> Session<'_, S> {
         warnings: &mut Vec<String>,
     ) -> Result<Option<Evidence>, String> {
         let mut left_out = Vec::new();
-        for (at, index) in self.indexes().iter().enumerate() {
-            match self.audit(at)? {
-                Audit::Damaged(damage) => return Ok(Some(self.evidence_of_damage(index, *damage))),
-                Audit::NotChecked(reason) => {
-                    left_out.push(format!("the index {index} was not checked: {reason}"));
+        for (at, part) in self.parts().iter().enumerate() {
+            match self.audit(at, Depth::Full).map_err(Fault::into_message)? {
+                Audit::Damaged(damage) => return Ok(Some(self.evidence_of_damage(part, *damage))),
+                Audit::NotChecked(why) => {
+                    left_out.push(format!("left out the {part}: {why}"));
                     continue;
                 }
-                Audit::Sampled(part) => {
-                    warnings.push(format!("the index {index} was only sampled: {part}"))
+                Audit::Whole(0) => continue,
+                Audit::Sampled(extent) => {
+                    warnings.push(format!("only sampled the {part}: {extent}"))
                 }
                 Audit::Whole(_) => {}
             }
-            self.tally.record(Outcome::Effective);
+            if part.index.is_some() && !part.is_the_engines_own {
+                self.tally.record(Outcome::Effective);
+            }
         }
         if self.tally.effective == 0 {
             left_out.insert(

@@ -470,7 +470,7 @@ impl<S: Backend> Session<'_, S> {
             Checked::Skipped(Fault::Refused(reason), _) if self.abilities.is_users => {
                 return Ok(Outcome::Refused(reason));
             }
-            Checked::Skipped(refusal @ Fault::Refused(_), _) => {
+            Checked::Skipped(refusal @ (Fault::Refused(_) | Fault::Hindered(..)), _) => {
                 return Ok(Outcome::Refused(refusal.cause()));
             }
             Checked::LoadsDiffer => return Ok(Outcome::LoadsDiffer),

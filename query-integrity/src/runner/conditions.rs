@@ -142,7 +142,7 @@ impl<L: Clone + Debug + 'static> Conditions<L> {
             self.sources.push(Source::Leaf(leaf.clone()));
             match session.ask(&request, &self.values) {
                 Ok(answer) => Ok(answer.map(|answer| answer.fingerprint())),
-                Err(Fault::Refused(_)) => Ok(None),
+                Err(Fault::Refused(_) | Fault::Hindered(..)) => Ok(None),
                 Err(fault) => Err((fault, Some(request.into()))),
             }
         };

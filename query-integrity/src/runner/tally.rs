@@ -196,10 +196,15 @@ impl Tally {
 
     /// Why a run with no effective check is no pass.
     pub(crate) fn nothing_checked(&self) -> Option<String> {
+        Some(format!("nothing was checked: {}", self.why_nothing_held()?))
+    }
+
+    /// `None` if some check was effective. Each line after the first is one cause.
+    pub(crate) fn why_nothing_held(&self) -> Option<String> {
         (self.effective == 0).then(|| match self.checks {
-            0 => "nothing was checked: the number of cases is 0".to_owned(),
+            0 => "the number of cases is 0".to_owned(),
             checks => format!(
-                "nothing was checked: none of {} could have failed{}",
+                "none of {} could have failed{}",
                 counted(checks, "check"),
                 self.advice()
             ),

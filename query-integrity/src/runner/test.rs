@@ -191,6 +191,8 @@ impl Test {
         warnings.extend(
             unlisted(&session.abilities).filter(|_| self.is_default && session.abilities.is_users),
         );
+        #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
+        warnings.extend(session.gaps().iter().map(|gap| format!("left out {gap}")));
         let mut closed = session.close();
         closed.warnings.extend(warnings);
         match (searched, closed.failure) {

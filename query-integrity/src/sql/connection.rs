@@ -13,7 +13,7 @@ use super::watchdog::Watchdog;
 use super::{Dialect, Engine, ErrorClass, Value};
 use crate::interrupt;
 use crate::runner::panics;
-use crate::subject::{Fault, describe};
+use crate::subject::{Fault, Hindrance, describe};
 
 /// PostgreSQL's settings repeat these two.
 const TIME_LIMIT_ON_OUR_DATA: Duration = Duration::from_secs(10);
@@ -22,9 +22,6 @@ pub(super) const TIME_LIMIT_ON_THE_USERS: Duration = Duration::from_secs(60);
 const TIME_LIMIT_IN_A_HURRY: Duration = Duration::from_millis(500);
 /// How much longer we wait for a server that keeps the limit itself, before taking it to be frozen.
 const GRACE: Duration = Duration::from_secs(2);
-
-/// How the message of a time-out starts.
-pub(crate) const TIMED_OUT: &str = "a statement did not end within the time limit";
 
 pub(super) type Reply = Result<Vec<Vec<Value>>, Fault>;
 
@@ -222,7 +219,10 @@ impl<E: Engine> Connection<E> {
 
     async fn sort(&mut self, failed: Failed) -> Fault {
         let is_ours = self.owner == Owner::Us;
-        let timed_out = format!("{TIMED_OUT} of {} seconds", self.time_limit().as_secs());
+        let timed_out = format!(
+            "a statement did not end within the time limit of {} seconds",
+            self.time_limit().as_secs()
+        );
         let error = match failed {
             _ if interrupt::is_requested() => return Fault::Lost(interrupt::MESSAGE.to_owned()),
             Failed::Panic(panic) => return panic,
@@ -232,7 +232,7 @@ impl<E: Engine> Connection<E> {
                 return Box::pin(self.make_settings())
                     .await
                     .err()
-                    .unwrap_or(Fault::Unknown(timed_out));
+                    .unwrap_or(Fault::Hindered(Hindrance::TimeLimit, timed_out));
             }
             Failed::Abandoned => return Fault::Lost(timed_out),
             Failed::Error(error) if error.is::<Unusable>() => {
@@ -242,13 +242,14 @@ impl<E: Engine> Connection<E> {
         };
         let message = describe(&*error);
         match self.class(&*error) {
-            Some(Class::Refused) => Fault::Refused(message),
+            Some(Class::Hindered(hindrance)) if !is_ours => Fault::Hindered(hindrance, message),
+            Some(Class::Refused | Class::Hindered(_)) => Fault::Refused(message),
             Some(Class::InternalOnOurData) if !is_ours => Fault::Unknown(message),
             Some(Class::Internal | Class::InternalOnOurData | Class::CalledInternal) => {
                 Fault::Internal(message)
             }
             Some(Class::TimeLimit) if is_ours => Fault::Hung(timed_out),
-            Some(Class::TimeLimit) => Fault::Unknown(timed_out),
+            Some(Class::TimeLimit) => Fault::Hindered(Hindrance::TimeLimit, timed_out),
             Some(Class::ShutDown) => Fault::Lost(message),
             None if self.engine.classify(&*error) == Some(ErrorClass::Crashed) => {
                 Fault::Crashed(message)

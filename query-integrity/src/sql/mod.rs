@@ -16,8 +16,6 @@ mod watchdog;
 
 use std::time::Duration;
 
-#[cfg(feature = "cli")]
-pub(crate) use connection::TIMED_OUT;
 pub use dialect::Dialect;
 pub use drivers::external::External;
 pub use engine::{Engine, ErrorClass, Setting};
@@ -30,7 +28,7 @@ pub use value::Value;
 use self::engine::Either;
 use crate::hunt::Hunt;
 use crate::runner::{Failure, Summary};
-use crate::subject::{Result, Subject};
+use crate::subject::{Fault, Result, Subject};
 
 /// Makes subjects that query a SQL [`Engine`]. The relations of [`Relation::ALL`](crate::Relation::ALL) apply
 /// to all of them, and `values`, `groups`, `order` and `writes` to those on scratch tables.
@@ -51,7 +49,9 @@ impl Sql {
     /// If there is no such table, or it is empty or cannot be read, or the connection cannot be made
     /// read-only. Damage is no error here: the test reports it.
     pub async fn sample<E: Engine>(engine: E, table: &str) -> Result<impl Subject + use<E>> {
-        Sample::open(engine, table).await
+        Ok(Sample::open_with(engine, table, true)
+            .await
+            .map_err(Fault::into_message)?)
     }
 
     /// Checks the engine itself, on tables, rows and conditions that are generated and shrunk.

@@ -1,24 +1,101 @@
-//! What came of comparing one index with its table.
+//! What an audit compares, and what comes of it.
+
+use std::fmt;
 
 use super::fault::Fault;
+use super::outcome::Why;
 
 /// How many wrong rows an audit looks for. One is proof, and a few show the pattern.
 pub(crate) const WRONG_ROWS: usize = 5;
 
+/// One thing that a table stores: an index, or the rows themselves.
+#[derive(Clone, PartialEq)]
+pub struct Part {
+    /// `None` for the rows.
+    pub(crate) index: Option<String>,
+    /// Which table it belongs to, if the subject has several, as it has with partitions.
+    pub(crate) table: Option<String>,
+    /// The engine keeps it for itself, so few logins may read it.
+    pub(crate) is_the_engines_own: bool,
+}
+
+impl Part {
+    pub(crate) const ROWS: Self = Self {
+        index: None,
+        table: None,
+        is_the_engines_own: false,
+    };
+
+    pub(crate) fn index(name: &str) -> Self {
+        Self {
+            index: Some(name.to_owned()),
+            ..Self::ROWS
+        }
+    }
+}
+
+impl fmt::Display for Part {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.index, &self.table) {
+            (Some(index), _) => write!(f, "index {index}"),
+            (None, Some(table)) => write!(f, "rows of {table}"),
+            (None, None) => f.write_str("rows"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    /// What can be seen in a fraction of a second.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    Quick,
+    Full,
+}
+
 pub enum Audit {
-    /// Every entry was compared with the table, which has this many rows for it.
+    /// All of it was read and compared. It is for this many rows.
     Whole(u64),
-    /// Nothing is wrong in the part that could be compared. The text says which part.
+    /// Nothing is wrong in what could be compared, which the text describes.
     Sampled(String),
-    /// With the reason.
-    NotChecked(String),
+    NotChecked(Why),
     Damaged(Box<Damage>),
+}
+
+impl Audit {
+    pub(crate) fn unsupported(reason: impl Into<String>) -> Self {
+        Self::NotChecked(Why::Unsupported(reason.into()))
+    }
+}
+
+/// What is wrong with an index or with the rows.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Problem {
+    Missing,
+    Stale,
+    Duplicates,
+    #[default]
+    Unreadable,
+    /// One that only some engine has, as a clause: "its entries are out of order".
+    Other(&'static str),
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Missing => "it lacks rows of the table, or cannot find them",
+            Self::Stale => "it has entries that match no row of the table",
+            Self::Duplicates => {
+                "it is unique, but rows share a key; change those rows before you rebuild it"
+            }
+            Self::Unreadable => "it cannot be read",
+            Self::Other(clause) => clause,
+        })
+    }
 }
 
 #[derive(Default)]
 pub struct Damage {
-    /// What is wrong, as a clause about the index: "it lacks rows of the table".
-    pub(crate) problem: String,
+    pub(crate) problem: Problem,
     pub(crate) rows: Vec<String>,
     /// The error, if reading ended in one.
     pub(crate) fault: Option<Fault>,
@@ -31,21 +108,16 @@ pub struct Damage {
 }
 
 impl Damage {
-    pub(crate) const MISSING: &str = "it lacks rows of the table, or cannot find them";
-    pub(crate) const STALE: &str = "it has entries that match no row of the table";
-    pub(crate) const DUPLICATES: &str =
-        "it is unique, but rows share a key; change those rows before you rebuild it";
-
-    pub(crate) fn in_rows(problem: &str, mut rows: Vec<String>) -> Self {
+    pub(crate) fn in_rows(problem: Problem, mut rows: Vec<String>) -> Self {
         rows.truncate(WRONG_ROWS);
         Self {
-            problem: problem.to_owned(),
+            problem,
             rows,
             advice: match problem {
-                Self::MISSING => Some(
+                Problem::Missing => Some(
                     "a rebuild takes the table to be right, so look at these rows first, and keep a copy of the database",
                 ),
-                Self::STALE => Some(
+                Problem::Stale => Some(
                     "if it is the table that has lost these rows, a rebuild will not bring them back",
                 ),
                 _ => None,
@@ -56,7 +128,6 @@ impl Damage {
 
     pub(crate) fn unreadable(fault: Fault) -> Self {
         Self {
-            problem: "it cannot be read".to_owned(),
             fault: Some(fault),
             ..Self::default()
         }

@@ -7,10 +7,12 @@ use std::time::Duration;
 
 use super::Features;
 #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-use super::audit::Audit;
+use super::audit::{Audit, Depth, Part};
 use super::claim::Claim;
 use super::error::Result;
 use super::fault::Fault;
+#[cfg(any(feature = "mongodb-bare", feature = "sql"))]
+use super::outcome::Gap;
 #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
 use super::recorder::{Incident, Recorder};
 use super::request::{Input, InputKind, Request, Route, StatementKind, Values};
@@ -225,15 +227,21 @@ pub trait Backend: Sized {
         String::new()
     }
 
-    /// The names of the indexes, if it [audits](Abilities::audits) them.
+    /// What it stores, if it [audits](Abilities::audits) that.
     #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-    fn indexes(&self) -> Vec<String> {
+    fn parts(&self) -> Vec<Part> {
         Vec::new()
     }
 
-    /// Compares the index at this place with the table. A fault that is a bug is one in the table.
+    /// What the random checks do not cover.
     #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-    async fn audit(&mut self, _index: usize) -> Result<Audit, Fault> {
+    fn gaps(&self) -> Vec<Gap> {
+        Vec::new()
+    }
+
+    /// Audits the part at this place. A fault that is a bug is damage in the table's rows.
+    #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
+    async fn audit(&mut self, _part: usize, _depth: Depth) -> Result<Audit, Fault> {
         Err(Fault::Lost("the subject has no indexes".to_owned()))
     }
 

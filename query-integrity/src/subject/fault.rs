@@ -11,6 +11,9 @@ pub enum Fault {
     /// An error that is not known to be right or wrong. The check is skipped, and the error is
     /// listed at the end of the run.
     Unknown(String),
+    /// The user's database kept a query from its answer. The check is skipped, and counted.
+    #[cfg_attr(not(any(feature = "mongodb-bare", feature = "sql")), allow(dead_code))]
+    Hindered(Hindrance, String),
     /// An error that no correct system gives: corruption, an assertion, a planner error.
     Internal(String),
     /// The engine died. It may be started again.
@@ -25,16 +28,30 @@ pub enum Fault {
     Lost(String),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(any(feature = "mongodb-bare", feature = "sql")), allow(dead_code))]
+pub enum Hindrance {
+    /// The limit that we give one statement.
+    TimeLimit,
+    /// Another client's lock, or a standby's recovery.
+    Lock,
+    Rights,
+}
+
 impl Fault {
     /// Whether it is a failure of the system under test.
     pub(crate) fn is_bug(&self) -> bool {
-        !matches!(self, Fault::Refused(_) | Fault::Unknown(_) | Fault::Lost(_))
+        !matches!(
+            self,
+            Fault::Refused(_) | Fault::Unknown(_) | Fault::Hindered(..) | Fault::Lost(_)
+        )
     }
 
     pub(crate) fn message(&self) -> &str {
         match self {
             Fault::Refused(message)
             | Fault::Unknown(message)
+            | Fault::Hindered(_, message)
             | Fault::Internal(message)
             | Fault::Crashed(message)
             | Fault::Hung(message)

@@ -11,6 +11,8 @@ mod endpoint;
 mod error;
 mod fault;
 mod listing;
+#[cfg(any(feature = "mongodb-bare", feature = "sql"))]
+mod outcome;
 mod policy;
 mod queries;
 #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
@@ -23,19 +25,25 @@ mod system;
 mod validator;
 
 #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-pub(crate) use audit::{Audit, Damage, WRONG_ROWS};
+pub(crate) use audit::{Audit, Damage, Depth, Part, Problem, WRONG_ROWS};
 #[cfg(feature = "mongodb-bare")]
 pub(crate) use backend::Together;
 pub(crate) use backend::{Abilities, Backend, ListAbilities};
 pub use claim::Claim;
 pub(crate) use claim::Comparison;
 #[cfg(feature = "cli")]
-pub(crate) use contents::{Contents, Object};
+pub(crate) use contents::{Contents, Object, ObjectKind};
 pub use endpoint::Endpoint;
 pub use error::Result;
 pub(crate) use error::describe;
 pub(crate) use fault::Fault;
+#[cfg(any(feature = "mongodb-bare", feature = "sql"))]
+pub(crate) use fault::Hindrance;
 pub(crate) use listing::{Figure, Key, Listing, Number, Whence};
+#[cfg(any(feature = "mongodb-bare", feature = "sql"))]
+pub(crate) use outcome::{Gap, Why};
+#[cfg(feature = "cli")]
+pub(crate) use outcome::{Outcome, Outcomes, Status};
 pub use queries::{Queries, state};
 #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
 pub(crate) use recorder::{Incident, Recorder, feature_among};

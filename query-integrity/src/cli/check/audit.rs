@@ -1,76 +1,100 @@
-//! Audits the indexes of one table.
+//! Audits the indexes and the rows of one table.
 
 use serde_json::json;
 
 use super::Run;
-use super::outcome::{Outcome, Part, Verdict};
+use super::results::{Check, Extent, Results, What};
 use crate::cli::target::{Purpose, Target};
 use crate::interrupt;
+use crate::relation::Relation;
 use crate::runner::Session;
-use crate::subject::Audit;
+use crate::subject::{Audit, Damage, Depth, Fault, Outcome, Part, Why};
 
 impl<T: Target> Run<'_, T> {
-    /// Goes on with the indexes that an earlier turn has not finished. The error ends the run.
-    pub(super) fn audit(&self, outcome: &mut Outcome) -> Result<(), String> {
-        self.console.progress(&format!("auditing {}", outcome.name));
-        let Some(mut session) = self.open(outcome, Purpose::Audit, Part::INDEXES)? else {
-            outcome.is_audited = outcome.has(Part::INDEXES);
-            return Ok(());
+    /// Goes on with what earlier turns have left open. The error ends the run.
+    pub(super) fn audit(&self, results: &mut Results, depth: Depth) -> Result<(), String> {
+        self.console
+            .progress(&format!("auditing {}", results.title()));
+        let mut session = match self.open(&results.object, Purpose::Audit) {
+            Ok(session) => session,
+            Err(fault) => return self.give_up(results, fault, Check::is_open),
         };
-        let ended = self.audit_each(&mut session, outcome);
+        let parts = session.parts();
+        let ended = self.audit_each(&mut session, parts, results, depth);
         if let Some(evidence) = session.close().failure {
-            outcome.report(Part::READING, &evidence, self.console)?;
+            results.report_reading(&evidence, self.console)?;
         }
-        outcome.is_audited = ended.is_ok() || !interrupt::is_requested();
-        ended.or_else(|error| {
-            if outcome.is_audited {
-                outcome.give_the_audit_up("an error ended the audit");
-            }
-            self.note_the_end(outcome, Part::INDEXES, error)
-        })
+        ended
     }
 
     fn audit_each(
         &self,
         session: &mut Session<T::Sampled>,
-        outcome: &mut Outcome,
+        parts: Vec<Part>,
+        results: &mut Results,
+        depth: Depth,
     ) -> Result<(), String> {
-        let mut indexes = Vec::from_iter(session.indexes().into_iter().enumerate());
-        indexes.retain(|(_, index)| !outcome.has(&Part::of_index(index)));
-        outcome.waiting_indexes = indexes.iter().map(|(_, index)| index.clone()).collect();
-        for (at, index) in indexes {
+        results.list_parts(parts.clone(), &self.skips);
+        for (at, part) in parts.into_iter().enumerate() {
+            if !results.checks[at].is_due(depth) {
+                continue;
+            }
             self.console
-                .progress(&format!("auditing {}: {index}", outcome.name));
-            let part = Part::of_index(&index);
-            let audit = session
-                .audit(at)
-                .map_err(|error| format!("while the {part} was read: {error}"))?;
-            outcome.waiting_indexes.remove(0);
-            let verdict = match audit {
-                Audit::Whole(rows) => Verdict::Whole(rows),
-                Audit::Sampled(rows) => Verdict::Sampled(rows),
-                Audit::NotChecked(reason) => Verdict::NotChecked(reason),
-                Audit::Damaged(damage) => {
-                    let is_in_the_table = damage.rebuild.is_none();
-                    let keys = json!({
-                        "relation": Part::INDEXES,
-                        "object": outcome.name,
-                        "index": (!is_in_the_table).then_some(&index),
-                        "rebuild": damage.rebuild,
-                    });
-                    let mut evidence = session.evidence_of_damage(&index, *damage);
-                    evidence.report.title = outcome.name.clone();
-                    if is_in_the_table {
-                        outcome.waiting_indexes.insert(0, index);
-                        outcome.give_the_audit_up("the table is damaged");
-                        return outcome.report_with(Part::READING, &evidence, keys, self.console);
-                    }
-                    outcome.report_with(&part, &evidence, keys, self.console)?;
+                .progress(&format!("auditing {}: {part}", results.title()));
+            let of_its_table = |check: &Check| {
+                check.is_open() && check.part().is_some_and(|other| other.table == part.table)
+            };
+            let extent = match session.audit(at, depth) {
+                Ok(Audit::Whole(rows)) => Extent::Whole(rows),
+                Ok(Audit::Sampled(extent)) if depth == Depth::Quick => Extent::Glanced(extent),
+                Ok(Audit::Sampled(extent)) => Extent::Sampled(extent),
+                // Each further part would wait for the same lock, or find the same change.
+                Ok(Audit::NotChecked(why @ (Why::Locked(_) | Why::Changed))) => {
+                    results.explain(&why, Check::is_open);
+                    return Ok(());
+                }
+                Ok(Audit::NotChecked(why)) => {
+                    results.checks[at] = Check::gap(What::Part(part), why);
                     continue;
                 }
+                Ok(Audit::Damaged(damage)) => {
+                    if damage.rebuild.is_none() {
+                        results.explain(&Why::Damaged, of_its_table);
+                    }
+                    self.report_damage(session, part, *damage, results)?;
+                    continue;
+                }
+                Err(fault) => {
+                    let fault = Fault::Lost(format!("at the {part}: {}", fault.message()));
+                    if !interrupt::is_requested() {
+                        results.checks[at] = Check::gap(What::Part(part), fault.clone());
+                    }
+                    return self.give_up(results, fault, Check::is_open);
+                }
             };
-            outcome.add(&part, verdict);
+            results.checks[at].outcome = Outcome::Held(extent);
         }
+        Ok(())
+    }
+
+    fn report_damage(
+        &self,
+        session: &Session<T::Sampled>,
+        mut part: Part,
+        damage: Damage,
+        results: &mut Results,
+    ) -> Result<(), String> {
+        part.index.take_if(|_| damage.rebuild.is_none());
+        let keys = json!({
+            "relation": Relation::Indexes.to_string(),
+            "index": part.index,
+            "rebuild": damage.rebuild,
+        });
+        let mut evidence = session.evidence_of_damage(&part, damage);
+        evidence.report.title = results.title();
+        let what = What::Part(part);
+        let check = Check::report(what, &results.object, &evidence, keys, self.console)?;
+        results.set(check);
         Ok(())
     }
 }

@@ -1,39 +1,31 @@
-//! The results as JUnit XML: a suite for each object, and a test for each index and each relation.
+//! The results as JUnit XML: a suite for each object, and a test for each part and each relation.
 
 use std::path::Path;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::outcome::{Outcome, Part, Verdict};
+use super::results::{Check, Extent, Failure, Results};
 use super::table;
 use crate::cli::console::redact;
 use crate::files;
 use crate::report::{counted, printable};
+use crate::subject::Outcome;
 
 /// `error` is what ended the run, if anything did.
-pub(super) fn write(
-    file: &Path,
-    outcomes: &[Outcome],
-    error: Option<&String>,
-) -> Result<(), String> {
+pub(super) fn write(file: &Path, all: &[Results], error: Option<&String>) -> Result<(), String> {
     let mut report = Report::new("query-integrity");
-    for outcome in outcomes {
-        let mut suite = TestSuite::new(printable(&outcome.name));
-        suite.add_test_cases(outcome.parts.iter().map(|part| test(outcome, part)));
-        let left_out = table::left_out(outcome);
+    for results in all {
+        let mut suite = TestSuite::new(text(&results.title()));
+        suite.add_test_cases(results.checks.iter().map(|check| test(results, check)));
+        let left_out = table::left_out(results);
         if !left_out.is_empty() {
-            suite.set_system_out(printable(&format!(
-                "left out {}",
-                left_out.join("\nleft out ")
-            )));
+            suite.set_system_out(text(&format!("left out {}", left_out.join("\nleft out "))));
         }
         report.add_test_suite(suite);
     }
-    let failed = outcomes.iter().find(|outcome| outcome.has_failed);
-    let failed = failed.map(|outcome| format!("an error cut the checks of {} short", outcome.name));
-    if let Some(error) = error.or(failed.as_ref()) {
+    if let Some(error) = error {
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
-        status.set_message(printable(&redact(error)));
+        status.set_message(text(&redact(error)));
         let mut suite = TestSuite::new("query-integrity");
         suite.add_test_case(TestCase::new("the run", status));
         report.add_test_suite(suite);
@@ -44,27 +36,38 @@ pub(super) fn write(
     files::write(file, &xml).map_err(|error| cannot(&error))
 }
 
-fn test(outcome: &Outcome, Part { name, verdict }: &Part) -> TestCase {
-    let mut test = TestCase::new(printable(name), TestCaseStatus::success());
-    test.set_classname(printable(&outcome.name));
-    match verdict {
-        Verdict::Whole(rows) => {
-            _ = test.set_system_out(format!("whole: {}", counted(*rows, "row")))
+fn test(results: &Results, check: &Check) -> TestCase {
+    let mut test = TestCase::new(text(&check.what.to_string()), TestCaseStatus::success());
+    test.set_classname(text(&results.title()));
+    match &check.outcome {
+        Outcome::Held(extent) => {
+            test.set_system_out(match extent {
+                Extent::Whole(rows) => format!("whole: {}", counted(*rows, "row")),
+                Extent::Sampled(part) | Extent::Glanced(part) => format!("sampled: {part}"),
+                Extent::Cases(cases) => format!("held in {}", counted(*cases, "case")),
+            });
         }
-        Verdict::Sampled(rows) => _ = test.set_system_out(format!("sampled: {rows}")),
-        Verdict::Held(cases) => {
-            _ = test.set_system_out(format!("held in {}", counted(*cases, "case")))
+        Outcome::Unchecked(gap) => {
+            // The report is green only if the exit status is 0.
+            test.status = match results.owes(check) {
+                true => TestCaseStatus::non_success(NonSuccessKind::Error),
+                false => TestCaseStatus::skipped(),
+            };
+            test.status.set_message(text(&redact(&gap.why.to_string())));
         }
-        Verdict::NotChecked(reason) => {
-            test.status = TestCaseStatus::skipped();
-            test.status.set_message(printable(&redact(reason)));
-        }
-        Verdict::Violated { headline, report } => {
+        Outcome::Violated(Failure { headline, report }) => {
             test.status = TestCaseStatus::non_success(NonSuccessKind::Failure);
             test.status
-                .set_message(printable(headline))
-                .set_description(printable(report));
+                .set_message(text(headline))
+                .set_description(text(report));
         }
     }
     test
+}
+
+/// XML has no way to write control characters, nor these two.
+fn text(text: &str) -> String {
+    printable(text)
+        .replace('\u{fffe}', "\\ufffe")
+        .replace('\u{ffff}', "\\uffff")
 }

@@ -1,183 +1,257 @@
-//! Checks what a database holds: first the indexes of every table, and then random conditions.
+//! Checks what a database holds: first the indexes and rows of every table, and then random conditions.
 
 mod audit;
 mod junit;
 mod names;
-mod outcome;
 mod random;
+mod results;
 mod table;
 
+use std::cell::Cell;
+use std::collections::HashMap;
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use self::outcome::{Outcome, Part, Verdict};
-use super::args::Check;
+use self::names::Skips;
+use self::results::{Check, Results, What};
+use super::args;
 use super::console::{Console, Totals};
 use super::target::{Purpose, Source, Target};
 use crate::interrupt;
 use crate::relation::Relation;
 use crate::runner::{Evidence, Session};
-use crate::sql::TIMED_OUT;
-use crate::subject::Fault;
+use crate::subject::{Contents, Depth, Fault, Object, ObjectKind, Why};
 
 /// What the random checks of one table get without `--time`.
 const TIME_FOR_A_TABLE: Duration = Duration::from_secs(60);
 /// In a shorter turn, connecting and sampling would be all that gets done.
 const SHORTEST_TURN: Duration = Duration::from_secs(1);
-/// The part of the remaining time that each round of audits shares out. An audit that is cut off
-/// has to start again, so a short first round gets the small tables out of the way.
-const AUDIT_ROUNDS: [f64; 3] = [0.1, 1.0, 1.0];
-const OUT_OF_TIME: &str = "time ran out";
+/// Each round of audits takes up what the last has left open, and shares out this part of the
+/// remaining time. An audit that is cut off has to start again, so a short round gets the small
+/// tables out of the way. The quick ones are only for a run with `--time`.
+const AUDIT_ROUNDS: [(Depth, f64); 5] = [
+    (Depth::Quick, 1.0),
+    (Depth::Quick, 1.0),
+    (Depth::Full, 0.1),
+    (Depth::Full, 1.0),
+    (Depth::Full, 1.0),
+];
 
 pub(super) fn run(
     target: &impl Target,
-    check: &Check,
+    args: &args::Check,
     console: &Console,
     totals: &mut Totals,
 ) -> Result<(), String> {
-    let mut outcomes = Vec::new();
-    let seed = *totals.seed.insert(check.choice.seed());
-    let ended =
-        check_all(target, check, console, seed, &mut outcomes).and_then(|()| {
-            match outcomes.iter().any(Outcome::was_checked) {
-                _ if interrupt::is_requested() => Err(interrupt::MESSAGE.to_owned()),
-                true => Ok(()),
-                false => Err(nothing_checked(&outcomes)),
-            }
-        });
-    table::print(&outcomes, console);
-    let written = match &check.junit {
-        Some(file) => junit::write(file, &outcomes, ended.as_ref().err()),
+    let mut all = Vec::new();
+    let seed = *totals.seed.insert(args.choice.seed());
+    let mut ended = check_all(target, args, console, seed, &mut all);
+    if interrupt::is_requested() {
+        ended = ended.and(Err(interrupt::MESSAGE.to_owned()));
+    }
+    for results in all.iter_mut().filter(|_| ended.is_err()) {
+        results.explain(&Why::Stopped, |check| check.why() == Some(&Why::TimeRanOut));
+    }
+    let ended = ended.and_then(|()| require_a_result(&all));
+
+    table::print(&all, console);
+    let written = match &args.junit {
+        Some(file) => junit::write(file, &all, ended.as_ref().err()),
         None => Ok(()),
     };
-    for outcome in outcomes {
-        totals.violations += outcome.violations();
-        totals.indexes += outcome.audited();
-        totals.repeats += outcome.repeats;
-        totals.incomplete |= outcome.has_failed;
-        totals.tally.add(outcome.tally);
+    totals.to_accept = names::to_skip(&all);
+    for results in all {
+        for check in &results.checks {
+            if check.why().is_none() || results.owes(check) {
+                totals.outcomes.add(&check.outcome);
+            }
+            let is_an_index = check.part().is_some_and(|part| part.index.is_some());
+            totals.indexes += u64::from(is_an_index && check.has_held());
+        }
+        totals.repeats += results.repeats;
+        totals.tally.add(results.tally);
     }
     written.and(ended)
 }
 
-fn nothing_checked(outcomes: &[Outcome]) -> String {
-    let reason = match outcomes {
-        [] => Some("the database has no table, view or collection"),
-        [only] => only.parts.iter().rev().find_map(Part::reason),
+/// A sound catalogue alone is no result, unless it is all that was asked for.
+fn require_a_result(all: &[Results]) -> Result<(), String> {
+    let is_a_result = |check: &Check| check.why().is_none();
+    let mut own = Vec::from_iter(all.iter());
+    own.retain(|results| {
+        results.object.kind != ObjectKind::Catalogue
+            || !results.object.is_default
+            || results.is_damaged()
+    });
+    let reason = match own[..] {
+        _ if own.iter().flat_map(|own| &own.checks).any(is_a_result) => return Ok(()),
+        [] => Some("the database has no table, view or collection".to_owned()),
+        [only] => only.checks.iter().find_map(Check::why).map(Why::to_string),
         _ => None,
     };
-    match reason {
+    Err(match reason {
         Some(reason) => format!("nothing was checked: {reason}"),
         None => "nothing was checked".to_owned(),
-    }
+    })
 }
 
 fn check_all(
     target: &impl Target,
-    check: &Check,
+    args: &args::Check,
     console: &Console,
     seed: u64,
-    outcomes: &mut Vec<Outcome>,
+    all: &mut Vec<Results>,
 ) -> Result<(), String> {
-    let end = check.time.and_then(|time| Instant::now().checked_add(time));
-    let source = Source {
-        database: check.database.clone(),
-        filters: check.file.as_deref().map(read).transpose()?,
+    let mut run = Run {
+        target,
+        args,
+        source: Source {
+            database: args.database.clone(),
+            filters: args.file.as_deref().map(read).transpose()?,
+        },
+        skips: Skips::new(&args.skip),
+        console,
+        end: args.time.and_then(|time| Instant::now().checked_add(time)),
+        threads: 1,
+        is_one_object: false,
+        seed,
+        relations: args.relations(),
     };
-    let contents = match interrupt::at(end, || wait(target.contents(&source))) {
+    let contents = match run.contents() {
         Ok(contents) => contents,
         Err(fault @ Fault::Internal(_)) => {
-            let mut outcome = Outcome::new("the list of tables".to_owned());
+            let name = "the list of tables".to_owned();
+            let object = Object {
+                name,
+                ..Object::default()
+            };
             let evidence = Evidence::of_fault("reading the list of tables", fault);
-            let reported = outcome.report(Part::READING, &evidence, console);
-            outcomes.push(outcome);
-            return reported;
+            all.push(Results::new(object, []));
+            return all[0].report_reading(&evidence, console);
         }
-        Err(_) if is_past(end) => return Err(format!("nothing was checked: {OUT_OF_TIME}")),
+        Err(_) if is_past(run.end) => {
+            return Err(format!("nothing was checked: {}", Why::TimeRanOut));
+        }
         Err(fault) => return Err(fault.into_message()),
     };
-    let names = names::select(&contents, &check.collection)?;
-    outcomes.extend(names.into_iter().map(Outcome::new));
-    let run = Run {
-        target,
-        source,
-        console,
-        end,
-        // SQLite's connections in one process share their lock, so two would never let go of it.
-        threads: if contents.blocks_writers {
-            1
-        } else {
-            check.threads.unwrap_or(1)
-        },
-        is_one_object: outcomes.len() == 1,
-        seed,
-        cases: check.cases(),
-        relations: check.relations(),
-    };
+    // SQLite's connections in one process share their lock, so two would never let go of it.
+    if !contents.blocks_writers {
+        run.threads = args.threads.unwrap_or(1);
+    }
+    run.list(contents, all)?;
 
-    let mut ended = Ok(());
-    if check.audits() {
-        let rounds = match end {
-            Some(_) if !run.is_one_object => &AUDIT_ROUNDS[..],
-            _ => &[1.0],
-        };
-        ended = rounds.iter().try_for_each(|&share| {
-            let waiting = outcomes.iter_mut().filter(|outcome| !outcome.is_audited);
-            run.take_turns(waiting.collect(), share, None, |outcome| run.audit(outcome))
-        });
-        for outcome in outcomes.iter_mut() {
-            outcome.give_the_audit_up(why_stopped(&ended));
+    let is_open = |results: &&mut Results| results.checks.iter().any(Check::is_open);
+    for (depth, share) in AUDIT_ROUNDS {
+        if depth == Depth::Quick && run.end.is_none() {
+            continue;
         }
-    }
-    if !run.relations.is_empty() {
-        let sound = outcomes
-            .iter_mut()
-            .filter(|outcome| outcome.violations() == 0);
-        ended = ended.and_then(|()| {
-            run.take_turns(sound.collect(), 1.0, Some(TIME_FOR_A_TABLE), |outcome| {
-                run.check_at_random(outcome)
-            })
-        });
-        for outcome in outcomes.iter_mut() {
-            outcome.give_the_random_checks_up(&run.relations, why_stopped(&ended));
+        // A table that could not be read may have been dropped, or renamed.
+        let mut gaps = all
+            .iter()
+            .flat_map(|results| &results.checks)
+            .filter_map(Check::why);
+        if gaps.any(|why| matches!(why, Why::Changed | Why::Failed(_)))
+            && let Ok(contents) = run.contents()
+        {
+            run.list(contents, all)?;
         }
+        let mut waiting = Vec::from_iter(all.iter_mut().filter(is_open));
+        let share = if waiting.len() == 1 { 1.0 } else { share };
+        waiting.retain(|results| results.checks.iter().any(|check| check.is_due(depth)));
+        run.take_turns(waiting, share, None, |results| run.audit(results, depth))?;
     }
-    ended
-}
 
-/// The reason for whatever was not reached.
-fn why_stopped(ended: &Result<(), String>) -> &'static str {
-    match ended {
-        _ if interrupt::is_requested() => interrupt::MESSAGE,
-        Ok(()) => OUT_OF_TIME,
-        Err(_) => "the run ended in an error",
+    let is_waiting =
+        |check: &Check| check.what == What::RandomChecks && check.why() == Some(&Why::TimeRanOut);
+    for results in all.iter_mut().filter(|results| results.is_damaged()) {
+        results.explain(&Why::Damaged, is_waiting);
     }
+    let waiting = all
+        .iter_mut()
+        .filter(|results| results.checks.iter().any(is_waiting));
+    let waiting = Vec::from_iter(waiting);
+    run.is_one_object = waiting.len() == 1;
+    run.take_turns(waiting, 1.0, Some(TIME_FOR_A_TABLE), |results| {
+        run.check_at_random(results)
+    })
 }
 
 /// What all the tables' checks share.
 struct Run<'a, T> {
     target: &'a T,
+    args: &'a args::Check,
     source: Source,
+    skips: Skips,
     console: &'a Console,
     /// When `--time` is over.
     end: Option<Instant>,
     threads: usize,
+    /// Only one object gets random checks.
     is_one_object: bool,
     seed: u64,
-    cases: u64,
     relations: Vec<Relation>,
 }
 
 impl<T: Target> Run<'_, T> {
+    fn contents(&self) -> Result<Contents, Fault> {
+        interrupt::at(self.end, || wait(self.target.contents(&self.source)))
+    }
+
+    /// Makes `all` the objects that are to be checked, and keeps what is known of each.
+    fn list(&self, contents: Contents, all: &mut Vec<Results>) -> Result<(), String> {
+        let objects = names::select(&contents, &self.args.collection)?;
+        let place = |object: &Object| (object.name.clone(), object.member.clone());
+        let known = all.drain(..).map(|old| (place(&old.object), old));
+        let mut known = HashMap::<_, _>::from_iter(known);
+        for object in objects {
+            let results = known.remove(&place(&object));
+            all.extend(results.or_else(|| self.plan(object, Why::TimeRanOut)));
+        }
+        for (member, why) in contents.unreached {
+            let object = Object {
+                name: member.clone(),
+                kind: ObjectKind::Copy,
+                member: Some(member),
+                ..Object::default()
+            };
+            known.remove(&place(&object));
+            all.extend(self.plan(object, why));
+        }
+        all.extend(known.into_values().filter(Results::is_damaged));
+        Ok(())
+    }
+
+    /// What is to be checked of `object`, as gaps for `why`. `None` if that is nothing.
+    fn plan(&self, object: Object, why: Why) -> Option<Results> {
+        let why = match self.skips.has(&object) {
+            true => Why::Skipped,
+            false => why,
+        };
+        let audit = (self.args.audits() && object.kind != ObjectKind::View)
+            .then(|| (What::Audit, why.clone()));
+        let why = match why {
+            Why::TimeRanOut if object.is_foreign => Why::Unsupported(
+                "it reads a foreign table, which is done only if -c names it".to_owned(),
+            ),
+            why => why,
+        };
+        let is_queried = matches!(object.kind, ObjectKind::Table | ObjectKind::View);
+        let random =
+            (is_queried && !self.relations.is_empty()).then_some((What::RandomChecks, why));
+        let results = Results::new(object, audit.into_iter().chain(random));
+        (!results.checks.is_empty()).then_some(results)
+    }
+
     /// Does `work` on each of `waiting`, for an equal part of `share` of the time that is left when
     /// its turn comes. Without `--time`, a turn lasts for at most `longest`.
     fn take_turns(
         &self,
-        waiting: Vec<&mut Outcome>,
+        waiting: Vec<&mut Results>,
         share: f64,
         longest: Option<Duration>,
-        work: impl Fn(&mut Outcome) -> Result<(), String> + Sync,
+        work: impl Fn(&mut Results) -> Result<(), String> + Sync,
     ) -> Result<(), String> {
         let (bar, threads) = (&self.console.bar, self.threads.min(waiting.len()));
         bar.set_length(waiting.len() as u64);
@@ -199,8 +273,8 @@ impl<T: Target> Run<'_, T> {
             Some((queue.next().filter(|_| !is_over)?, deadline))
         };
         let serve = || {
-            while let Some((outcome, deadline)) = next() {
-                interrupt::at(deadline, || work(outcome))
+            while let Some((results, deadline)) = next() {
+                interrupt::at(deadline, || work(results))
                     .inspect_err(|_| *queue.lock().unwrap() = Vec::new().into_iter())?;
                 bar.inc(1);
             }
@@ -216,45 +290,35 @@ impl<T: Target> Run<'_, T> {
         })
     }
 
-    /// With `None`, `outcome` has the reason under `part`, or time has run out. The error says that
-    /// the database itself is gone.
-    fn open(
-        &self,
-        outcome: &mut Outcome,
-        purpose: Purpose,
-        part: &str,
-    ) -> Result<Option<Session<'_, T::Sampled>>, String> {
-        let name = outcome.name.clone();
-        match Session::open(async move || self.target.sample(&self.source, &name, purpose).await) {
-            Ok(session) => Ok(Some(session.without_reopening())),
-            Err(_) if interrupt::is_requested() => Ok(None),
-            // The file may be what is wrong, and then the other collections must not make up for it.
-            Err(error) if self.source.filters.is_some() && !self.is_one_object => {
-                self.note_the_end(outcome, part, error).map(|()| None)
-            }
-            Err(reason) => {
-                outcome.add(part, Verdict::NotChecked(reason));
-                self.require_an_answer().map(|()| None)
-            }
+    fn open(&self, object: &Object, purpose: Purpose) -> Result<Session<'_, T::Sampled>, Fault> {
+        // A session would keep only the fault's message.
+        let (object, refusal) = (object.clone(), Rc::new(Cell::new(None)));
+        let kept = refusal.clone();
+        let open = async move || {
+            let opened = self.target.sample(&self.source, &object, purpose).await;
+            opened.map_err(|fault| {
+                kept.set(Some(fault.clone()));
+                fault.into_message().into()
+            })
+        };
+        match Session::open(open) {
+            Ok(session) => Ok(session.without_reopening()),
+            Err(message) => Err(refusal.take().unwrap_or(Fault::Lost(message))),
         }
     }
 
-    /// Takes note of the error that ended a session early. Unless it is about time, it must not
-    /// pass for a clean result.
-    fn note_the_end(&self, outcome: &mut Outcome, part: &str, error: String) -> Result<(), String> {
+    /// Gives `fault` as the reason for the `picked` gaps, unless it is time that has run out. The
+    /// error says that the database itself is gone.
+    fn give_up(
+        &self,
+        results: &mut Results,
+        fault: Fault,
+        picked: impl Fn(&Check) -> bool,
+    ) -> Result<(), String> {
         if interrupt::is_requested() {
             return Ok(());
         }
-        if !error.contains(TIMED_OUT) {
-            self.console
-                .note(&format!("error: {}: {error}", outcome.name));
-            outcome.has_failed = true;
-        }
-        outcome.add(part, Verdict::NotChecked(error));
-        self.require_an_answer()
-    }
-
-    fn require_an_answer(&self) -> Result<(), String> {
+        results.explain(&fault.into(), picked);
         match wait(self.target.ping()) {
             Err(fault) if !interrupt::is_requested() => Err(fault.into_message()),
             _ => Ok(()),

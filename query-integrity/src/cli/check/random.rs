@@ -4,19 +4,22 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::outcome::{Outcome, Part, Verdict};
-use super::{OUT_OF_TIME, Run};
+use super::Run;
+use super::results::{Check, Extent, Results, What};
 use crate::cli::target::{Purpose, Target};
 use crate::interrupt;
 use crate::relation::Relation;
 use crate::report::counted;
 use crate::runner::{Budget, Caller, Evidence, Plan, Quota, Session, Tally};
-use crate::subject::Features;
+use crate::subject::{Fault, Features, Gap, Outcome, Why};
 
 const SHRINKING: Budget = Budget {
     time: Duration::from_secs(30),
     steps: u32::MAX,
 };
+
+const WHOSE_FAULT: &str = "damaged data and a bug in the engine look alike here: if a dump of the table, \
+loaded into a new database, gives the right answers, it is the data";
 
 /// The cases of one relation, up to its first failure.
 struct Cases<'a> {
@@ -52,11 +55,28 @@ impl Caller for Cases<'_> {
 
 impl<T: Target> Run<'_, T> {
     /// The error ends the run.
-    pub(super) fn check_at_random(&self, outcome: &mut Outcome) -> Result<(), String> {
-        self.console.progress(&format!("sampling {}", outcome.name));
-        let Some(mut session) = self.open(outcome, Purpose::RandomChecks, Part::RANDOM)? else {
-            return Ok(());
+    pub(super) fn check_at_random(&self, results: &mut Results) -> Result<(), String> {
+        self.console
+            .progress(&format!("sampling {}", results.title()));
+        let is_waiting =
+            |check: &Check| !check.is_of_the_audit() && check.why() == Some(&Why::TimeRanOut);
+        let mut session = match self.open(&results.object, Purpose::RandomChecks) {
+            Ok(session) => session,
+            // The file may be what is wrong, and then the other collections must not make up for it.
+            Err(fault) if self.source.filters.is_some() && !interrupt::is_requested() => {
+                return Err(self.about(results, fault.message()));
+            }
+            Err(fault) => return self.give_up(results, fault, is_waiting),
         };
+        results
+            .checks
+            .retain(|check| check.what != What::RandomChecks);
+        for relation in &self.relations {
+            results.set(Check::gap(
+                What::Relation(relation.clone()),
+                Why::TimeRanOut,
+            ));
+        }
         let (mut faults, mut cut_short) = (Vec::new(), Vec::new());
         let ended = self
             .relations
@@ -64,52 +84,53 @@ impl<T: Target> Run<'_, T> {
             .enumerate()
             .try_for_each(|(at, relation)| {
                 self.console
-                    .progress(&format!("checking {}: {relation}", outcome.name));
+                    .progress(&format!("checking {}: {relation}", results.title()));
                 let time = interrupt::time_left() / (self.relations.len() - at) as u32;
                 let mut cases = Cases {
-                    quota: Quota::new(self.cases, &session),
+                    quota: Quota::new(self.args.cases(), &session),
                     deadline: Instant::now().checked_add(time),
                     is_out_of_time: false,
                     faults: &faults,
                     met_a_known_fault: false,
                     evidence: None,
                 };
-                let ended = self.check_relation(&mut session, relation, &mut cases, outcome);
+                let ended = self.check_relation(&mut session, relation, &mut cases, results);
                 if cases.is_out_of_time && session.tally.effective > 0 {
                     cut_short.push(relation.to_string());
                 }
                 let fault = cases.evidence.filter(|evidence| evidence.fault.is_some());
                 faults.extend(fault.map(|evidence| evidence.features));
-                outcome.tally.add(std::mem::take(&mut session.tally));
+                results.tally.add(std::mem::take(&mut session.tally));
                 ended
             });
+        let gaps = session.gaps();
+        for gap in &gaps {
+            self.console
+                .remember(self.about(results, &format!("left out {gap}")));
+        }
         if !cut_short.is_empty() {
-            outcome.left_out.push(format!(
-                "some cases of {}: {OUT_OF_TIME}",
-                cut_short.join(", ")
-            ));
+            let what = format!("some cases of {}", cut_short.join(", "));
+            results.left_out.push(Gap::new(what, Why::TimeRanOut));
         }
+        results.left_out.extend(gaps);
         let closed = session.close();
-        for warning in closed.warnings {
-            match warning.strip_prefix("left out ") {
-                Some(what) => {
-                    self.console.remember(self.about(outcome, &warning));
-                    outcome.left_out.push(what.to_owned());
-                }
-                None => self.console.warn([self.about(outcome, &warning)]),
-            }
-        }
+        self.console.warn(
+            closed
+                .warnings
+                .iter()
+                .map(|warning| self.about(results, warning)),
+        );
         if let Some(evidence) = closed.failure {
-            outcome.report(Part::READING, &evidence, self.console)?;
+            results.report_reading(&evidence, self.console)?;
         }
-        ended.or_else(|error| self.note_the_end(outcome, Part::RANDOM, error))
+        ended.or_else(|error| self.give_up(results, Fault::Lost(error), is_waiting))
     }
 
     /// `text` with the table's name before it, unless there is only one table.
-    fn about(&self, outcome: &Outcome, text: &str) -> String {
+    fn about(&self, results: &Results, text: &str) -> String {
         match self.is_one_object {
             true => text.to_owned(),
-            false => format!("{}: {text}", outcome.name),
+            false => format!("{}: {text}", results.title()),
         }
     }
 
@@ -118,9 +139,9 @@ impl<T: Target> Run<'_, T> {
         session: &mut Session<T::Sampled>,
         relation: &Relation,
         cases: &mut Cases,
-        outcome: &mut Outcome,
+        results: &mut Results,
     ) -> Result<(), String> {
-        let name = relation.to_string();
+        let (name, what) = (relation.to_string(), What::Relation(relation.clone()));
         let plan = Plan::new(
             self.seed,
             vec![relation.clone()],
@@ -131,41 +152,42 @@ impl<T: Target> Run<'_, T> {
         cases.is_out_of_time |= ended.is_err() && interrupt::is_requested();
 
         if let Some(evidence) = &mut cases.evidence {
-            evidence.report.title = self.about(outcome, &name);
+            evidence.report.title = self.about(results, &name);
+            evidence.report.footer.push(WHOSE_FAULT.to_owned());
             evidence.report.footer.push(format!(
                 "replay: the same command with --relation {name} --seed {}",
                 self.seed.cast_signed()
             ));
-            let keys = json!({ "relation": name, "object": outcome.name });
-            return outcome
-                .report_with(&name, evidence, keys, self.console)
-                .and(ended);
+            let keys = json!({ "relation": name });
+            results.set(Check::report(
+                what,
+                &results.object,
+                evidence,
+                keys,
+                self.console,
+            )?);
+            return ended;
         }
         let tally = &session.tally;
         if cases.met_a_known_fault {
-            outcome.repeats += 1;
-            outcome.add(
-                &name,
-                Verdict::NotChecked("it met the same error".to_owned()),
-            );
-        } else if tally.effective > 0 {
-            self.say_that_it_held(&name, tally, outcome);
-        } else if let Some(cause) = tally
-            .nothing_checked()
-            .filter(|_| ended.is_ok() && !cases.is_out_of_time)
-        {
-            let cause = cause
-                .trim_start_matches("nothing was checked: ")
-                .replacen("\n  ", ": ", 1);
-            outcome.add(&name, Verdict::NotChecked(cause.replace("\n  ", "; ")));
+            results.repeats += 1;
+            results.set(Check::gap(what, Why::Damaged));
+        } else if let Some(causes) = tally.why_nothing_held() {
+            if ended.is_ok() && !cases.is_out_of_time {
+                let causes = Vec::from_iter(causes.lines().map(str::trim)).join("; ");
+                results.set(Check::gap(what, Why::Unsupported(causes)));
+            }
+        } else {
+            let outcome = Outcome::Held(Extent::Cases(tally.effective));
+            results.set(Check { what, outcome });
+            self.say_that_it_held(&name, tally, results);
         }
         ended
     }
 
-    fn say_that_it_held(&self, relation: &str, tally: &Tally, outcome: &mut Outcome) {
+    fn say_that_it_held(&self, relation: &str, tally: &Tally, results: &Results) {
         let (held, skipped) = (tally.effective, tally.skipped());
-        outcome.add(relation, Verdict::Held(held));
-        let record = json!({ "type": "held", "relation": relation, "object": outcome.name, "cases": held, "skipped": skipped });
+        let record = json!({ "type": "held", "relation": relation, "object": results.object.name, "cases": held, "skipped": skipped });
         if self.is_one_object {
             let mut text = format!("{relation:9} held in {}", counted(held, "case"));
             text.extend((skipped > 0).then(|| format!(", {skipped} skipped")));

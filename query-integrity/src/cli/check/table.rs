@@ -5,12 +5,16 @@ use std::io::Write;
 use serde_json::{Value, json};
 use tabwriter::TabWriter;
 
-use super::outcome::{Outcome, Part, Verdict};
+use super::results::{Check, Extent, Failure, Results, What};
 use crate::cli::console::{Console, redact};
 use crate::report::{counted, printable};
+use crate::subject::{Gap, Outcome, Why};
 
-pub(super) fn print(outcomes: &[Outcome], console: &Console) {
-    if outcomes.is_empty() {
+/// A line of the table names at most this many parts. JSON Lines and JUnit have them all.
+const MOST_NAMES: usize = 8;
+
+pub(super) fn print(all: &[Results], console: &Console) {
+    if all.is_empty() {
         return;
     }
     let mut table = TabWriter::new(Vec::new());
@@ -19,19 +23,20 @@ pub(super) fn print(outcomes: &[Outcome], console: &Console) {
         writeln!(table, "{}", cells.join("\t")).expect("it writes to memory");
     };
     row(["object", "result", "details"]);
-    for outcome in outcomes {
-        let mut first = [outcome.name.as_str(), result(outcome)];
-        let left_out = left_out(outcome);
-        let lines = checked(outcome).into_iter();
+    for results in all {
+        let (title, left_out) = (results.title(), left_out(results));
+        let mut first = [title.as_str(), result(results)];
+        let lines = checked(results).into_iter();
         for line in lines.chain(left_out.iter().map(|what| format!("left out {what}"))) {
             let [name, result] = std::mem::take(&mut first);
             row([name, result, &line]);
         }
         console.record(json!({
             "type": "object",
-            "object": outcome.name,
-            "result": result(outcome),
-            "checks": Value::from_iter(outcome.parts.iter().map(record)),
+            "object": results.object.name,
+            "member": results.object.member,
+            "result": result(results),
+            "checks": Value::from_iter(results.checks.iter().map(|check| record(results, check))),
             "left_out": left_out,
         }));
     }
@@ -39,80 +44,108 @@ pub(super) fn print(outcomes: &[Outcome], console: &Console) {
     console.text(&format!("\n{}", String::from_utf8_lossy(&table)));
 }
 
-fn result(outcome: &Outcome) -> &'static str {
-    match outcome.was_checked() {
-        _ if outcome.violations() > 0 => "failed",
+fn result(results: &Results) -> &'static str {
+    let mut checks = results.checks.iter();
+    match checks.clone().any(Check::has_held) {
+        _ if results.is_damaged() => "failed",
+        true if checks.any(|check| results.lacks(check)) => "partly checked",
         true => "ok",
         false => "not checked",
     }
 }
 
-fn record(Part { name, verdict }: &Part) -> Value {
-    let (result, key, detail) = match verdict {
-        Verdict::Whole(rows) => ("whole", "rows", json!(rows)),
-        Verdict::Sampled(rows) => ("sampled", "detail", json!(rows)),
-        Verdict::Held(cases) => ("held", "cases", json!(cases)),
-        Verdict::NotChecked(reason) => ("not checked", "detail", json!(redact(reason))),
-        Verdict::Violated { headline, .. } => ("failed", "detail", json!(headline)),
+fn record(results: &Results, check: &Check) -> Value {
+    let (result, key, detail) = match &check.outcome {
+        Outcome::Held(Extent::Whole(rows)) => ("whole", "rows", json!(rows)),
+        Outcome::Held(Extent::Sampled(extent) | Extent::Glanced(extent)) => {
+            ("sampled", "detail", json!(extent))
+        }
+        Outcome::Held(Extent::Cases(cases)) => ("held", "cases", json!(cases)),
+        Outcome::Violated(failure) => ("failed", "detail", json!(failure.headline)),
+        Outcome::Unchecked(gap) => ("not checked", "detail", json!(redact(&gap.why.to_string()))),
     };
-    json!({ "name": name, "result": result, key: detail })
+    let mut record = json!({ "name": check.what.to_string(), "result": result, key: detail });
+    if let Some(why) = check.why() {
+        record["why"] = json!(word(why));
+        record["is_gap"] = json!(results.owes(check));
+    }
+    record
 }
 
-/// A line for each failure, one for all that is sound, and one for each index that was only sampled.
-fn checked(outcome: &Outcome) -> Vec<String> {
+/// These words are part of the format.
+fn word(why: &Why) -> &'static str {
+    match why {
+        Why::TimeRanOut => "time",
+        Why::Stopped => "stopped",
+        Why::Locked(_) => "locked",
+        Why::NoRights(_) => "rights",
+        Why::Changed => "changed",
+        Why::Unsupported(_) => "unsupported",
+        Why::Empty(_) => "empty",
+        Why::Damaged => "damaged",
+        Why::Skipped => "skipped",
+        Why::Failed(_) => "error",
+    }
+}
+
+/// A line for each failure, one for all that is sound, and one for each part that was only sampled.
+fn checked(results: &Results) -> Vec<String> {
     let (mut lines, mut sampled) = (Vec::new(), Vec::new());
-    let (mut indexes, mut most_rows, mut relations, mut cases) = (0, 0, 0, 0);
-    for Part { name, verdict } in &outcome.parts {
-        match verdict {
-            Verdict::Whole(rows) => (indexes, most_rows) = (indexes + 1, most_rows.max(*rows)),
-            Verdict::Held(held) => (relations, cases) = (relations + 1, cases + held),
-            Verdict::Sampled(rows) => sampled.push(format!("{name} sampled: {rows}")),
-            Verdict::Violated { headline, .. } if name.starts_with(&Part::of_index("")) => {
-                lines.push(headline.clone())
+    let (mut indexes, mut rows, mut relations, mut cases) = (0, None, 0, 0);
+    for Check { what, outcome } in &results.checks {
+        match (what, outcome) {
+            (What::Part(part), Outcome::Held(Extent::Whole(count))) => match part.index {
+                Some(_) => indexes += 1,
+                None => *rows.get_or_insert(0) += count,
+            },
+            (_, Outcome::Held(Extent::Cases(held))) => {
+                (relations, cases) = (relations + 1, cases + held)
             }
-            Verdict::Violated { headline, .. } => lines.push(format!("{name}: {headline}")),
-            Verdict::NotChecked(_) => {}
+            (_, Outcome::Held(Extent::Sampled(extent) | Extent::Glanced(extent))) => {
+                sampled.push(format!("{what} sampled: {extent}"))
+            }
+            (What::Part(_), Outcome::Violated(failure)) => lines.push(failure.headline.clone()),
+            (_, Outcome::Violated(Failure { headline, .. })) => {
+                lines.push(format!("{what}: {headline}"))
+            }
+            _ => {}
         }
     }
-    let whole = (indexes > 0).then(|| {
-        format!(
-            "{} whole ({})",
-            counted(indexes, "index"),
-            counted(most_rows, "row")
-        )
-    });
-    let held = (cases > 0).then(|| {
-        format!(
-            "{} of {}",
-            counted(cases, "case"),
-            counted(relations, "relation")
-        )
-    });
-    let sound = Vec::from_iter(whole.into_iter().chain(held));
+    let sound = [
+        rows.map(|rows| format!("{} read", counted(rows, "row"))),
+        (indexes > 0).then(|| format!("{} whole", counted(indexes, "index"))),
+        (cases > 0).then(|| {
+            let relations = counted(relations, "relation");
+            format!("{} of {relations}", counted(cases, "case"))
+        }),
+    ];
+    let sound = Vec::from_iter(sound.into_iter().flatten());
     lines.extend((!sound.is_empty()).then(|| sound.join(", ")));
     lines.extend(sampled);
-    if lines.is_empty() && outcome.parts.is_empty() {
-        lines.push("it has no index".to_owned());
-    }
     lines
 }
 
-/// Each as "what: why". Parts with one reason share a line.
-pub(super) fn left_out(outcome: &Outcome) -> Vec<String> {
-    let mut groups = Vec::<(&str, Vec<&str>)>::new();
-    for part in &outcome.parts {
-        let Some(reason) = part.reason() else {
+/// Each as "what: why". Gaps with one reason share a line.
+pub(super) fn left_out(results: &Results) -> Vec<String> {
+    let mut groups = Vec::<(&Why, Vec<&str>)>::new();
+    for check in &results.checks {
+        let Outcome::Unchecked(Gap { what, why }) = &check.outcome else {
             continue;
         };
-        match groups.iter_mut().find(|(other, _)| *other == reason) {
-            Some((_, names)) => names.push(&part.name),
-            None => groups.push((reason, vec![&part.name])),
+        match groups.iter_mut().find(|(other, _)| *other == why) {
+            Some((_, names)) => names.push(what),
+            None => groups.push((why, vec![what])),
         }
     }
-    let parts = groups
+    let checks = groups
         .iter()
-        .map(|(reason, names)| format!("{}: {reason}", names.join(", ")));
-    let tally = &outcome.tally;
+        .map(|(why, names)| match names.split_at_checked(MOST_NAMES) {
+            Some((first, rest @ [_, ..])) => {
+                format!("{} and {} more: {why}", first.join(", "), rest.len())
+            }
+            _ => format!("{}: {why}", names.join(", ")),
+        });
+    let tally = &results.tally;
     let commonest = tally.reasons.iter().max_by_key(|(_, times)| **times);
     let skipped = commonest
         .filter(|_| tally.effective > 0)
@@ -122,6 +155,6 @@ pub(super) fn left_out(outcome: &Outcome) -> Vec<String> {
                 counted(tally.skipped(), "case")
             )
         });
-    let lines = parts.chain(outcome.left_out.iter().cloned()).chain(skipped);
-    lines.map(|line| redact(&line)).collect()
+    let lines = checks.chain(results.left_out.iter().map(Gap::to_string));
+    lines.chain(skipped).map(|line| redact(&line)).collect()
 }

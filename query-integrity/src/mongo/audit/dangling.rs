@@ -8,7 +8,7 @@ use mongodb::bson::{Document, RawDocument, doc};
 use super::Auditor;
 use super::sums::Sums;
 use crate::mongo::shell;
-use crate::subject::{Damage, Fault};
+use crate::subject::{Damage, Fault, Problem};
 
 /// The number of a document in storage. A clustered collection has none.
 fn record(result: &RawDocument) -> Option<i64> {
@@ -80,7 +80,7 @@ impl Auditor<'_> {
             );
         };
         self.for_each_entry(show).await?;
-        self.damage = (!rows.is_empty()).then(|| Damage::in_rows(Damage::STALE, rows));
+        self.damage = (!rows.is_empty()).then(|| Damage::in_rows(Problem::Stale, rows));
         Ok(())
     }
 }

@@ -11,7 +11,7 @@ use crate::dice::Dice;
 use crate::mongo::query::MongoQuery;
 use crate::mongo::shell;
 use crate::report::counted;
-use crate::subject::{Damage, Fault};
+use crate::subject::{Damage, Fault, Problem};
 
 /// How often the same wrong answer must come back. A writer fakes a round with a chance of at most
 /// a quarter, since both sides must give what they gave at first.
@@ -128,9 +128,9 @@ impl Auditor<'_> {
             return Ok(false);
         }
         let problem = if through_the_index < in_fact {
-            Damage::MISSING
+            Problem::Missing
         } else {
-            Damage::STALE
+            Problem::Stale
         };
         let outcome = format!(
             "{}, though a scan finds {in_fact}",
@@ -153,14 +153,14 @@ impl Auditor<'_> {
                 rounds += 1;
             }
             if rounds == ROUNDS {
-                self.note(Damage::DUPLICATES, ids, filter);
+                self.note(Problem::Duplicates, ids, filter);
                 break;
             }
         }
         Ok(())
     }
 
-    fn note(&mut self, problem: &str, ids: &[Bson], filter: &Document) -> &mut Damage {
+    fn note(&mut self, problem: Problem, ids: &[Bson], filter: &Document) -> &mut Damage {
         let damage = self
             .damage
             .get_or_insert_with(|| Damage::in_rows(problem, Vec::new()));

@@ -46,7 +46,7 @@ pub(super) async fn audit(
     index: &Index,
 ) -> Result<Audit, Fault> {
     if let Some(reason) = index.obstacle() {
-        return Ok(Audit::NotChecked(reason.to_owned()));
+        return Ok(Audit::unsupported(reason));
     }
     let mut auditor = Auditor {
         server,
@@ -79,7 +79,7 @@ impl Auditor<'_> {
                 .await?;
             let count = count.get("n").and_then(integer).unwrap_or(0).unsigned_abs();
             return Ok(match self.look_up_a_sample(MANY, count).await? {
-                (0, _) => Audit::NotChecked("no document has a value to look up".to_owned()),
+                (0, _) => Audit::unsupported("no document has a value to look up"),
                 (found, _) => Audit::Sampled(format!(
                     "{found} of {} looked up",
                     counted(count.max(found), "document")

@@ -3,13 +3,15 @@
 use std::error::Error;
 use std::fmt;
 
-use crate::subject::describe;
+use crate::subject::{Hindrance, describe};
 
 /// What an error says about the engine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::sql) enum Class {
     /// A correct engine may give it.
     Refused,
+    /// The same, for a cause that the check of a user's data has to tell from others.
+    Hindered(Hindrance),
     /// No correct engine gives it.
     Internal,
     /// The same, but only on our own data: on the user's, another client may be the cause.

@@ -7,6 +7,7 @@ use crate::hunt::splits;
 use crate::sql::connection::{Connection, Reply};
 use crate::sql::dialect::Table;
 use crate::sql::{Dialect, Engine, Value};
+use crate::subject::{Gap, Why};
 
 const SAMPLE_ROWS: i64 = 1000;
 /// A table with more rows than this is checked in slices of about `SLICE_ROWS`.
@@ -36,7 +37,7 @@ pub(super) struct Conditions {
 pub(super) async fn derive<E: Engine>(
     connection: &mut Connection<E>,
     table: &Table,
-    left_out: &mut Vec<String>,
+    left_out: &mut Vec<Gap>,
 ) -> Result<Conditions, String> {
     let (dialect, name) = (connection.dialect, &table.name);
     let count = connection
@@ -61,9 +62,7 @@ pub(super) async fn derive<E: Engine>(
             .await
         {
             Ok(_) => operands.push(key.clone()),
-            Err(error) => {
-                left_out.push(format!("the indexed expression {key}: {}", error.message()))
-            }
+            Err(error) => left_out.push(Gap::new(format!("the indexed expression {key}"), error)),
         }
     }
     // In SQLite any value can be compared, unless its collation is one of the application's.
@@ -79,11 +78,7 @@ pub(super) async fn derive<E: Engine>(
         let tried = connection
             .ask(&format!("SELECT 1 FROM {name} WHERE {condition} LIMIT 0"))
             .await;
-        left_out.extend(
-            tried
-                .err()
-                .map(|error| format!("{what}: {}", error.message())),
-        );
+        left_out.extend(tried.err().map(|error| Gap::new(what, error)));
     }
     let rows = sample(connection, table, count, &operands)
         .await
@@ -167,9 +162,10 @@ pub(super) async fn derive<E: Engine>(
             count,
         );
         if let Some(ranges) = accepted(connection, name, vec![ranges]).await {
-            left_out.push(format!(
-                "all but one range of {} in each random check: the table is large",
-                operands[at]
+            let what = format!("all but one range of {} in each random check", operands[at]);
+            left_out.push(Gap::new(
+                what,
+                Why::Unsupported("the table is large".to_owned()),
             ));
             slices = ranges.to_vec();
             break;

@@ -18,10 +18,12 @@ pub(crate) async fn contents(engine: impl Engine) -> Result<Contents, Fault> {
             other_names: others.map(|other| other.text().to_owned()).collect(),
             ignores_case: true,
             is_default: is_default.integer() == Some(1),
+            ..Object::default()
         })
     };
     Ok(Contents {
         objects: rows.into_iter().filter_map(object).collect(),
+        unreached: Vec::new(),
         kinds: "table or view",
         database: "the database".to_owned(),
         blocks_writers: super::blocks_writers(&mut connection).await,

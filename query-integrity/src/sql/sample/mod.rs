@@ -16,14 +16,14 @@ use foldhash::quality::FixedState;
 use self::conditions::Conditions;
 #[cfg(feature = "cli")]
 pub(crate) use self::listing::contents;
-use super::connection::{Connection, Owner, TIMED_OUT};
+use super::connection::{Connection, Owner};
 use super::dialect::{Auditor, Table};
 use super::select::{self, Selects, Statement};
 use super::{Dialect, Engine, Value};
 use crate::expr::{Expr, Op};
 use crate::subject::{
-    Abilities, Answer, Audit, Backend, Fault, Incident, Request, Result, Seeds, Shrinkable,
-    Subject, Values,
+    Abilities, Answer, Audit, Backend, Depth, Fault, Gap, Hindrance, Incident, Part, Request,
+    Result, Seeds, Shrinkable, Subject, Values, Why,
 };
 
 /// After this many time-outs in a row, the table is taken to be too large to check.
@@ -51,7 +51,7 @@ pub(crate) struct Sample<E> {
     conditions: Conditions,
     selects: Selects,
     /// The columns and indexes that cannot be checked, each with the reason.
-    left_out: Vec<String>,
+    left_out: Vec<Gap>,
 }
 
 #[derive(Clone, Debug)]
@@ -83,20 +83,16 @@ impl fmt::Debug for Identity {
 }
 
 impl<E: Engine> Sample<E> {
-    pub(crate) async fn open(engine: E, name: &str) -> Result<Self> {
-        Self::open_with(engine, name, true).await
-    }
-
     /// Reads only the catalogue. The subject can be audited, and has no conditions to draw.
     #[cfg(feature = "cli")]
-    pub(crate) async fn open_for_audit(engine: E, name: &str) -> Result<Self> {
+    pub(crate) async fn open_for_audit(engine: E, name: &str) -> Result<Self, Fault> {
         Self::open_with(engine, name, false).await
     }
 
-    async fn open_with(engine: E, name: &str, samples: bool) -> Result<Self> {
+    pub(crate) async fn open_with(engine: E, name: &str, samples: bool) -> Result<Self, Fault> {
         // Nothing here writes. With the session's settings, nor can a view or a function that a query calls.
         let mut connection = Connection::new(engine, Owner::User);
-        connection.reset().await.map_err(Fault::into_message)?;
+        connection.reset().await?;
         let mut sample = Self {
             blocks_writers: blocks_writers(&mut connection).await,
             connection,
@@ -113,7 +109,7 @@ impl<E: Engine> Sample<E> {
         };
         let read = sample.read(name, samples).await;
         let Some((fault, statement)) = sample.connection.first_bug.take() else {
-            return Ok(read.map(|()| sample)?);
+            return read.map(|()| sample).map_err(Fault::Lost);
         };
         if let Fault::Crashed(message) = &fault {
             // Someone may have ended the process, so a crash counts only if it happens again.
@@ -124,7 +120,7 @@ impl<E: Engine> Sample<E> {
                     Err(Fault::Crashed(_))
                 )
             {
-                return Err(message.as_str().into());
+                return Err(Fault::Lost(message.clone()));
             }
         }
         let fault = sample.diagnose(fault).await;
@@ -159,7 +155,7 @@ impl<E: Engine> Sample<E> {
             // An engine that only borrows the dialect may lack that part of the catalogue.
             Err(fault) if samples => self
                 .left_out
-                .push(format!("the audit of the indexes: {}", fault.message())),
+                .push(Gap::new("the audit of the indexes", fault)),
             Err(fault) => return Err(fault.into_message()),
         }
         if !samples {
@@ -190,7 +186,7 @@ impl<E: Engine> Sample<E> {
                         .is_some_and(|hints| way.feature == hints.index) =>
                 {
                     self.left_out
-                        .push(format!("the route {}: {}", way.name, fault.message()));
+                        .push(Gap::new(format!("the route {}", way.name), fault));
                 }
                 Err(_) => {}
             }
@@ -269,7 +265,7 @@ async fn blocks_writers<E: Engine>(connection: &mut Connection<E>) -> bool {
 async fn keep_steady_columns<E: Engine>(
     connection: &mut Connection<E>,
     table: &mut Table,
-    left_out: &mut Vec<String>,
+    left_out: &mut Vec<Gap>,
 ) -> Result<bool, String> {
     let (dialect, profile) = (connection.dialect, connection.dialect.profile());
     let mut run = async |sql: &str| connection.ask(sql).await.map_err(Fault::into_message);
@@ -285,16 +281,17 @@ async fn keep_steady_columns<E: Engine>(
     table.columns.retain(|column| {
         let cause = causes.next().flatten();
         left_out.extend(cause.iter().map(|cause| {
-            format!("the column {column}: it may depend on the plan, because of {cause}")
+            let why = format!("it may depend on the plan, because of {cause}");
+            Gap::new(format!("the column {column}"), Why::Unsupported(why))
         }));
         cause.is_none()
     });
     if steadiness.is_compound && profile.is_loose {
         // Each arm has its own, and the plan decides whose count.
-        left_out.push(
-            "the affinity and collation of the columns: the arms of a compound may differ in them"
-                .to_owned(),
-        );
+        left_out.push(Gap::new(
+            "the affinity and collation of the columns",
+            Why::Unsupported("the arms of a compound may differ in them".to_owned()),
+        ));
         for column in &mut table.columns {
             *column = format!("(+{column} COLLATE BINARY)");
         }
@@ -306,7 +303,7 @@ async fn keep_steady_columns<E: Engine>(
 async fn keep_readable_columns<E: Engine>(
     connection: &mut Connection<E>,
     table: &mut Table,
-    left_out: &mut Vec<String>,
+    left_out: &mut Vec<Gap>,
 ) -> Result<(), String> {
     let name = table.name.clone();
     let mut read = async |columns: &str| {
@@ -327,7 +324,7 @@ async fn keep_readable_columns<E: Engine>(
         match read(&column).await {
             Ok(_) => table.columns.push(column),
             Err(fault) => {
-                left_out.push(format!("the column {column}: {}", fault.message()));
+                left_out.push(Gap::new(format!("the column {column}"), fault));
                 table.key.take_if(|key| key.contains(&column));
             }
         }
@@ -430,11 +427,12 @@ impl<E: Engine> Backend for Sample<E> {
         })
     }
 
-    fn indexes(&self) -> Vec<String> {
-        self.auditor.as_ref().map_or(Vec::new(), Auditor::indexes)
+    fn parts(&self) -> Vec<Part> {
+        let indexes = self.auditor.iter().flat_map(Auditor::indexes);
+        indexes.map(|name| Part::index(&name)).collect()
     }
 
-    async fn audit(&mut self, index: usize) -> Result<Audit, Fault> {
+    async fn audit(&mut self, index: usize, _: Depth) -> Result<Audit, Fault> {
         let (connection, auditor) = (&mut self.connection, self.auditor.as_mut());
         let auditor = auditor.expect("it has named the index");
         connection.extra_time = auditor.extra_time(index);
@@ -473,8 +471,7 @@ impl<E: Engine> Backend for Sample<E> {
         if has_begun {
             self.connection.accepts("ROLLBACK").await;
         }
-        let has_timed_out =
-            matches!(&error, Some(Fault::Unknown(message)) if message.starts_with(TIMED_OUT));
+        let has_timed_out = matches!(&error, Some(Fault::Hindered(Hindrance::TimeLimit, _)));
         self.time_outs = if has_timed_out { self.time_outs + 1 } else { 0 };
         if let Some(fault) = error {
             let fault = match self.time_outs {
@@ -497,8 +494,7 @@ impl<E: Engine> Backend for Sample<E> {
         self.connection.explain(&query.statement).await
     }
 
-    fn warnings(&self) -> Vec<String> {
-        let warning = |what| format!("left out {what}");
-        self.left_out.iter().map(warning).collect()
+    fn gaps(&self) -> Vec<Gap> {
+        self.left_out.clone()
     }
 }

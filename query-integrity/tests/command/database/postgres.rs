@@ -161,7 +161,7 @@ fn a_reader_checks_what_it_may_and_views_raise_no_alarm() {
     );
     db.run(&format!("DROP OWNED BY {reader}; DROP ROLE {reader}"));
 
-    let checked = checked.with_status(0);
+    let checked = checked.with_status(3);
     assert_eq!(checked.objects("ok"), ["sales.o", "sales.means"]);
     assert_eq!(checked.indexes("whole").len(), 4);
     checked.assert_left_out("secret", "permission denied");

@@ -2,6 +2,7 @@
 //! drivers that give no SQLSTATE.
 
 use crate::sql::dialect::errors::{Class, ErrorTable};
+use crate::subject::Hindrance;
 
 pub(super) const ERRORS: ErrorTable = ErrorTable {
     phrases: &[
@@ -38,6 +39,11 @@ pub(super) const ERRORS: ErrorTable = ErrorTable {
             ],
         ),
         (Class::TimeLimit, &["due to statement timeout"]),
+        (
+            Class::Hindered(Hindrance::Lock),
+            &["due to lock timeout", "conflict with recovery"],
+        ),
+        (Class::Hindered(Hindrance::Rights), &["permission denied"]),
         (Class::ShutDown, &["due to administrator command"]),
         (
             Class::Refused,
@@ -71,7 +77,6 @@ pub(super) const ERRORS: ErrorTable = ErrorTable {
                 "must appear in",
                 "more than one row",
                 "current transaction is aborted",
-                "permission denied",
                 "read-only transaction",
             ],
         ),
@@ -80,6 +85,11 @@ pub(super) const ERRORS: ErrorTable = ErrorTable {
         (Class::Internal, &["XX001", "XX002"]),
         (Class::CalledInternal, &["XX"]),
         (Class::TimeLimit, &["57014"]),
+        (
+            Class::Hindered(Hindrance::Lock),
+            &["55P03", "40001", "40P01"],
+        ),
+        (Class::Hindered(Hindrance::Rights), &["42501"]),
         (Class::ShutDown, &["57P01", "57P04", "57P05"]),
         (
             Class::Refused,

@@ -1,6 +1,7 @@
 //! The errors that a correct SQLite may give, and those that it may not.
 
 use crate::sql::dialect::errors::{Class, ErrorTable};
+use crate::subject::Hindrance;
 
 pub(super) const ERRORS: ErrorTable = ErrorTable {
     phrases: &[
@@ -21,6 +22,10 @@ pub(super) const ERRORS: ErrorTable = ErrorTable {
         (
             Class::InternalOnOurData,
             &["malformed database schema", "file is not a database"],
+        ),
+        (
+            Class::Hindered(Hindrance::Lock),
+            &["database is locked", "database table is locked"],
         ),
         (
             Class::Refused,
@@ -82,8 +87,6 @@ pub(super) const ERRORS: ErrorTable = ErrorTable {
                 "columns for an rtree",
                 "parser stack overflow",
                 "tree is too large",
-                "database is locked",
-                "database table is locked",
                 "readonly database",
                 "within a transaction",
                 "no transaction is active",

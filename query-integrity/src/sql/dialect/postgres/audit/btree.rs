@@ -6,12 +6,12 @@ use super::reader::{Access, ROW_HASH, Reader, Stop, damage};
 use crate::sql::Value;
 use crate::sql::dialect::audit::Ask;
 use crate::sql::dialect::catalog::cell;
-use crate::subject::{Audit, Damage, WRONG_ROWS};
+use crate::subject::{Audit, Problem, WRONG_ROWS};
 
 /// What can be wrong between an entry and the one before it. [`flaw`] gives the place in this list.
-const FLAWS: [&str; 2] = [
-    "its entries are out of order, as after a change of collation",
-    Damage::DUPLICATES,
+const FLAWS: [Problem; 2] = [
+    Problem::Other("its entries are out of order, as after a change of collation"),
+    Problem::Duplicates,
 ];
 
 pub(super) async fn audit(reader: &mut Reader<'_, impl Ask>) -> Result<Audit, Stop> {
@@ -33,7 +33,7 @@ pub(super) async fn audit(reader: &mut Reader<'_, impl Ask>) -> Result<Audit, St
         };
     }
     let Some(rows) = rows else {
-        return Ok(Audit::NotChecked(reader.obstacle.clone()));
+        return Ok(Audit::unsupported(reader.obstacle.clone()));
     };
 
     // A scan follows the leaves, and only a search goes through the pages above them.

@@ -7,7 +7,7 @@ use super::reader::{Access, Reader, Stop, damage};
 use crate::report::counted;
 use crate::sql::dialect::audit::Ask;
 use crate::sql::dialect::catalog::cell;
-use crate::subject::{Audit, Damage, Fault, WRONG_ROWS};
+use crate::subject::{Audit, Fault, Problem, WRONG_ROWS};
 
 /// How many rows are looked up in an index that has been read whole.
 pub(super) const FEW: u64 = 1000;
@@ -56,11 +56,11 @@ pub(super) async fn audit(reader: &mut Reader<'_, impl Ask>) -> Result<Audit, St
         sweep(reader, key).await?;
         match search(reader, key, rows).await? {
             Some(searched) => least = least.min(searched),
-            None => return Ok(Audit::NotChecked(reader.obstacle.clone())),
+            None => return Ok(Audit::unsupported(reader.obstacle.clone())),
         }
     }
     Ok(match least {
-        0 => Audit::NotChecked("the rows have no value to look up".to_owned()),
+        0 => Audit::unsupported("the rows have no value to look up"),
         _ => Audit::Sampled(format!("{least} of {} looked up", counted(rows, "row"))),
     })
 }
@@ -152,7 +152,7 @@ pub(super) async fn in_rounds<A: Ask>(
         };
         let lost = Vec::from_iter(cell(&row, 1).text().lines().map(str::to_owned));
         if !lost.is_empty() {
-            return Err(damage(Damage::MISSING, lost));
+            return Err(damage(Problem::Missing, lost));
         }
         let time = started.elapsed();
         let searching = time.saturating_sub(overhead.unwrap_or_default());

@@ -43,7 +43,7 @@ impl Auditor {
     ) -> Result<Audit, Fault> {
         let index = &self.0[at];
         if !index.is_valid {
-            return Ok(Audit::NotChecked(
+            return Ok(Audit::unsupported(
                 "it is not valid, so no query uses it".to_owned(),
             ));
         }
@@ -68,7 +68,7 @@ impl Auditor {
                     [] => reader.read_the_table().await?,
                     named if named.contains(&index.name) => {}
                     [other, ..] => {
-                        return Ok(Audit::NotChecked(format!(
+                        return Ok(Audit::unsupported(format!(
                             "the damage in {other} stops every query"
                         )));
                     }

@@ -5,7 +5,7 @@ use crate::sql::Value;
 use crate::sql::connection::TIME_LIMIT_ON_THE_USERS;
 use crate::sql::dialect::audit::Ask;
 use crate::sql::dialect::catalog::cell;
-use crate::subject::{Damage, Fault, WRONG_ROWS};
+use crate::subject::{Damage, Fault, Problem, WRONG_ROWS};
 
 /// What a sum of these stands for is a set of rows.
 pub(super) const ROW_HASH: &str = "hashtidextended(ctid, 0)";
@@ -139,7 +139,7 @@ impl<'a, A: Ask> Reader<'a, A> {
             let settings = self.settings(&more);
             let plan = match (self.ask)(&format!("{settings}EXPLAIN (COSTS OFF) {select}")).await {
                 // The type may lack an operator or a function that the query has.
-                Err(Fault::Refused(error)) if !error.contains("lock timeout") => {
+                Err(Fault::Refused(error)) => {
                     self.obstacle = error;
                     break;
                 }
@@ -219,16 +219,16 @@ impl<'a, A: Ask> Reader<'a, A> {
             format!("{place}: {}", cell(row, 1).text())
         };
         let problem = if rows.iter().any(is_missing) {
-            Damage::MISSING
+            Problem::Missing
         } else {
-            Damage::STALE
+            Problem::Stale
         };
         damage(problem, rows.iter().map(show).collect())
     }
 }
 
 /// For damage that one statement has counted and a later one was to name.
-pub(super) fn damage(problem: &str, rows: Vec<String>) -> Stop {
+pub(super) fn damage(problem: Problem, rows: Vec<String>) -> Stop {
     match rows.is_empty() {
         true => {
             Fault::Unknown("it disagreed with the table once, and not when asked again".to_owned())

@@ -16,7 +16,7 @@ use crate::sql::Value;
 use crate::sql::dialect::Table;
 use crate::sql::dialect::audit::Ask;
 use crate::sql::dialect::catalog::cell;
-use crate::subject::{Audit, Damage, Fault, WRONG_ROWS};
+use crate::subject::{Audit, Damage, Fault, Problem, WRONG_ROWS};
 
 const IF_COMPUTED: &str = "its keys or its condition are computed, and another version or build of SQLite may compute them \
 otherwise; if your application has another, check with that one first (--shell)";
@@ -146,14 +146,12 @@ impl Auditor {
         at: usize,
     ) -> Result<Audit, Fault> {
         if self.virtual_table.is_some() {
-            return Ok(Audit::NotChecked(
-                "only its module knows how a virtual table is indexed".to_owned(),
+            return Ok(Audit::unsupported(
+                "only its module knows how a virtual table is indexed",
             ));
         }
         let (Some(rows), index) = (&self.rows, &self.indexes[at]) else {
-            return Ok(Audit::NotChecked(
-                "the table's columns hide its rowid".to_owned(),
-            ));
+            return Ok(Audit::unsupported("the table's columns hide its rowid"));
         };
         index.confirm_plan(ask).await?;
         if self.expected.is_none() {
@@ -386,15 +384,21 @@ impl Index {
             }
         }
         let damage = self
-            .damage(Damage::DUPLICATES, &sharing, None)
+            .damage(Problem::Duplicates, &sharing, None)
             .or_else(|| {
                 self.damage(
-                    Damage::MISSING,
+                    Problem::Missing,
                     &missing,
                     Some("no row, though the table has one"),
                 )
             })
-            .or_else(|| self.damage("it has rows twice", &repeated, Some("one row, twice")));
+            .or_else(|| {
+                self.damage(
+                    Problem::Other("it has rows twice"),
+                    &repeated,
+                    Some("one row, twice"),
+                )
+            });
         Ok(damage.map_or(Ok(entries), Err))
     }
 
@@ -428,13 +432,13 @@ impl Index {
                     .filter(|entry| cell(entry, columns.len()).integer() == Some(0)),
             );
         }
-        Ok(self.damage(Damage::STALE, &stale, Some("values that are in no row")))
+        Ok(self.damage(Problem::Stale, &stale, Some("values that are in no row")))
     }
 
     /// `outcome` is what a search for the first of `entries` wrongly gives.
     fn damage(
         &self,
-        problem: &str,
+        problem: Problem,
         entries: &[Vec<Value>],
         outcome: Option<&str>,
     ) -> Option<Damage> {

@@ -13,7 +13,7 @@ use foldhash::quality::FixedState;
 use crate::sql::Value;
 use crate::sql::dialect::audit::Ask;
 use crate::sql::dialect::catalog::cell;
-use crate::subject::Fault;
+use crate::subject::{Fault, Hindrance};
 
 const FIRST_CHUNK: usize = 256;
 /// A chunk grows until it reaches one of these.
@@ -201,9 +201,7 @@ impl<'a> Walk<'a> {
                 return Ok(None);
             };
             match ask(&statement).await {
-                Err(Fault::Refused(error))
-                    if error.contains("is locked") && retries.next().is_some() =>
-                {
+                Err(Fault::Hindered(Hindrance::Lock, _)) if retries.next().is_some() => {
                     self.size = self.size.div_ceil(4)
                 }
                 rows => break (rows?, started.elapsed()),
