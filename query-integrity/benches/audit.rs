@@ -1,8 +1,10 @@
 //! The time and the memory of the command's audit, beside each engine's own check.
 //!
 //! `cargo bench -p query-integrity --features cli --bench audit`. With `POSTGRES_URL`, a server on
-//! which a database may be created, it measures PostgreSQL too. Memory is read from Linux's `/proc`.
+//! which a database may be created, and `pg_amcheck` on the path, it measures PostgreSQL too.
+//! Memory is read from Linux's `/proc`.
 
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -10,7 +12,7 @@ use query_integrity::Result;
 
 const SIZES: [u32; 2] = [100_000, 1_000_000];
 /// A time is the least of this many runs.
-const RUNS: usize = 3;
+const RUNS: usize = 2;
 
 /// A table of 20 columns and five indexes. `numbers` is a table of the numbers `i`.
 fn schema(numbers: &str) -> String {
@@ -27,11 +29,11 @@ fn schema(numbers: &str) -> String {
     )
 }
 
-/// Audits the database, and gives the peak of the process's memory in megabytes.
-fn audit(url: &str) -> Result<u64> {
+/// Runs the command, which must pass. Gives the peak of its memory in megabytes.
+fn check(url: &str, arguments: &[&str]) -> Result<u64> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_query-integrity"));
-    let command = command.args(["--relation", "indexes", "-u", url]);
-    let (mut child, mut peak) = (command.stdout(Stdio::piped()).spawn()?, 0);
+    let command = command.args(arguments).args(["-u", url]);
+    let (mut child, mut peak) = (command.stdout(Stdio::null()).spawn()?, 0);
     while child.try_wait()?.is_none() {
         let status = std::fs::read_to_string(format!("/proc/{}/status", child.id()));
         let kilobytes = status.ok().and_then(|status| {
@@ -46,8 +48,7 @@ fn audit(url: &str) -> Result<u64> {
         peak = peak.max(kilobytes.unwrap_or(0) / 1000);
         std::thread::sleep(Duration::from_millis(5));
     }
-    let printed = String::from_utf8(child.wait_with_output()?.stdout)?;
-    assert!(printed.contains("5 indexes whole"), "{printed}");
+    assert!(child.wait()?.success(), "{command:?}");
     Ok(peak)
 }
 
@@ -61,7 +62,7 @@ fn measure(
     let (mut ours, mut theirs, mut peak) = (f64::MAX, f64::MAX, 0);
     for _ in 0..RUNS {
         let started = Instant::now();
-        peak = peak.max(audit(url)?);
+        peak = peak.max(check(url, &["--relation=indexes"])?);
         ours = ours.min(started.elapsed().as_secs_f64());
         let started = Instant::now();
         own_check()?;
@@ -74,27 +75,54 @@ fn measure(
     Ok(ours)
 }
 
-fn sqlite(rows: u32) -> Result<f64> {
-    let folder = tempfile::tempdir()?;
-    let file = folder.path().join("audit.db");
-    let numbers = format!(
-        "(WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows}) SELECT i FROM n)"
-    );
-    rusqlite::Connection::open(&file)?.execute_batch(&schema(&numbers))?;
-    measure(
-        "SQLite",
-        rows,
-        &format!("sqlite:{}", file.display()),
-        || {
-            let db = rusqlite::Connection::open(&file)?;
-            let verdict: String = db.query_row("PRAGMA integrity_check", [], |row| row.get(0))?;
-            assert_eq!(verdict, "ok");
-            Ok(())
-        },
+fn numbers(count: u32) -> String {
+    format!(
+        "(WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {count}) SELECT i FROM n)"
     )
 }
 
-fn postgres(server: &str, rows: u32) -> Result<f64> {
+/// Gives `work` the path and the URL of a new SQLite database.
+fn with_sqlite<T>(statements: &str, work: impl FnOnce(&Path, &str) -> Result<T>) -> Result<T> {
+    let folder = tempfile::tempdir()?;
+    let file = folder.path().join("audit.db");
+    rusqlite::Connection::open(&file)?.execute_batch(&format!("BEGIN; {statements} COMMIT"))?;
+    work(&file, &format!("sqlite:{}", file.display()))
+}
+
+fn sqlite(rows: u32) -> Result<f64> {
+    with_sqlite(&schema(&numbers(rows)), |file, url| {
+        measure("SQLite", rows, url, || {
+            let db = rusqlite::Connection::open(file)?;
+            let verdict: String = db.query_row("PRAGMA integrity_check", [], |row| row.get(0))?;
+            assert_eq!(verdict, "ok");
+            Ok(())
+        })
+    })
+}
+
+/// The time of a whole check, with a few random cases, of many small tables or a wide one.
+fn shape(tables: u32, columns: u32) -> Result<f64> {
+    let values = Vec::from_iter((0..columns).map(|at| format!("i * {at} % 1009 AS c{at}")));
+    let table = |at| {
+        format!(
+            "CREATE TABLE t{at} AS SELECT {} FROM {}; CREATE INDEX i{at} ON t{at}(c1) WHERE c2 > 9;",
+            values.join(", "),
+            numbers(50)
+        )
+    };
+    with_sqlite(&String::from_iter((0..tables).map(table)), |_, url| {
+        let mut least = f64::MAX;
+        for _ in 0..RUNS {
+            let started = Instant::now();
+            check(url, &["--cases=1", "--seed=1"])?;
+            least = least.min(started.elapsed().as_secs_f64());
+        }
+        Ok(least)
+    })
+}
+
+/// The times with `amcheck` and without.
+fn postgres(server: &str, rows: u32) -> Result<[f64; 2]> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
@@ -114,11 +142,23 @@ fn postgres(server: &str, rows: u32) -> Result<f64> {
     )?;
     run(&url, "CREATE EXTENSION amcheck")?;
     run(&url, "VACUUM ANALYZE t")?;
-    let check =
-        "SELECT bt_index_check(indexrelid, true) FROM pg_index WHERE indrelid = 't'::regclass";
-    let time = measure("PostgreSQL", rows, &url, || run(&url, check));
+    let own_check = || {
+        let status = Command::new("pg_amcheck")
+            .args(["--heapallindexed", &url])
+            .status()?;
+        assert!(status.success());
+        Ok(())
+    };
+    // This role may read the tables, and may not call the extension.
+    let as_a_reader = format!("{url}?options=-crole%3Dpg_read_all_data");
+    let times = [
+        ("PostgreSQL with amcheck", &url),
+        ("PostgreSQL without", &as_a_reader),
+    ]
+    .map(|(engine, url)| measure(engine, rows, url, own_check));
     run(server, &format!("DROP DATABASE {name} WITH (FORCE)"))?;
-    time
+    let [with, without] = times;
+    Ok([with?, without?])
 }
 
 fn main() -> Result<()> {
@@ -129,8 +169,21 @@ fn main() -> Result<()> {
     let mut growth = format!("SQLite {:.1}", large? / small?);
     if let Ok(server) = std::env::var("POSTGRES_URL") {
         let [small, large] = SIZES.map(|rows| postgres(&server, rows));
-        growth += &format!(", PostgreSQL {:.1}", large? / small?);
+        let (small, large) = (small?, large?);
+        growth += &format!(
+            ", PostgreSQL {:.1} and {:.1}",
+            large[0] / small[0],
+            large[1] / small[1]
+        );
     }
     println!("\nTen times the rows take this many times as long: {growth}");
+    println!(
+        "2,000 SQLite tables in place of 200: {:.1}",
+        shape(2000, 3)? / shape(200, 3)?
+    );
+    println!(
+        "1,000 columns in place of 100: {:.1}",
+        shape(1, 1000)? / shape(1, 100)?
+    );
     Ok(())
 }

@@ -77,16 +77,16 @@ fn test(relation: &Relation) -> Test {
 }
 
 #[test]
-fn the_audit_covers_each_index_or_says_why_not() {
+fn the_audit_covers_each_index_and_says_which_are_sampled() {
     let listings = Listings::new();
     let summary = test(&Relation::Indexes)
         .try_run_async(async || Mongo::sample(listings.fill().await?).await)
         .unwrap();
-    assert_eq!(summary.effective, 4);
+    assert_eq!(summary.effective, 5);
     let warnings = summary.warnings.join("\n");
     assert!(
-        warnings.contains("name_text was not checked")
-            && warnings.contains("at_2d was only sampled"),
+        warnings.contains("only sampled the index name_text")
+            && warnings.contains("only sampled the index at_2d"),
         "{warnings}"
     );
 }

@@ -36,6 +36,8 @@ pub(super) struct Totals {
     pub(super) is_hunt: bool,
     /// The arguments that would accept what was not checked.
     pub(super) to_accept: Vec<String>,
+    /// For `--junit`.
+    pub(super) suites: Vec<quick_junit::TestSuite>,
 }
 
 pub(super) struct Console {
@@ -161,6 +163,7 @@ impl Console {
             seed,
             is_hunt,
             to_accept,
+            ..
         } = totals;
         let (violations, status) = (outcomes.violated, outcomes.status(error.is_some()));
         let mut text = tally

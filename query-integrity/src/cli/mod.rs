@@ -18,6 +18,7 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 
 use self::args::{Args, Command, Engines};
+use self::check::Junit;
 use self::console::{Console, Totals};
 use self::target::Target;
 use crate::report::printable;
@@ -32,6 +33,8 @@ pub fn main() -> ExitCode {
             // A misplaced URL is quoted in the message.
             let message = printable(&console::redact(&error.render().to_string()));
             let _ = std::io::stderr().write_all(message.as_bytes());
+            let junit = Junit::left_over(&Vec::from_iter(std::env::args_os()));
+            let _ = junit.map(|junit| junit.write(Vec::new(), Some(&message)));
             return ExitCode::from(2);
         }
         Err(help) => help.exit(),
@@ -53,7 +56,17 @@ pub fn main() -> ExitCode {
     }
     let console = Console::new(args.json);
     let mut totals = Totals::default();
-    let ended = dispatch(&args, &console, &mut totals);
+    let junit = args
+        .check
+        .junit
+        .as_ref()
+        .map(|path| Junit::create(path, &args));
+    let ended = junit.transpose().and_then(|junit| {
+        let ended = dispatch(&args, &console, &mut totals);
+        let suites = std::mem::take(&mut totals.suites);
+        let written = junit.map_or(Ok(()), |junit| junit.write(suites, ended.as_ref().err()));
+        written.and(ended)
+    });
     console.conclude(totals, ended)
 }
 

@@ -2,21 +2,24 @@
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use rusqlite::Connection;
 
 use super::postgres;
-use super::sqlite_file::SqliteFile;
+use super::sqlite_file::{Reader, SqliteFile};
 use super::target::{Purpose, Source, Target};
 use crate::sql::drivers::shell::Shell;
-use crate::sql::{self, Dialect, ErrorClass, External, Sample, Scratch, Value};
-use crate::subject::{Contents, Fault, Object, Result};
+use crate::sql::{self, Dialect, ErrorClass, External, Memo, Sample, Scratch, Value};
+use crate::subject::{Contents, Fault, Object, ObjectKind, Result};
 
 pub(super) enum Database {
     Sqlite {
         /// `None` for one in memory.
         file: Option<PathBuf>,
         shell: Option<PathBuf>,
+        opened: OnceLock<Result<Arc<SqliteFile>, String>>,
+        memo: Arc<Memo>,
     },
     Postgres(postgres::Server),
     External {
@@ -29,7 +32,7 @@ pub(super) enum Database {
 /// One type for all drivers, so that the subjects and the runner are compiled once.
 pub(super) enum Driver {
     Bundled(Connection),
-    File(SqliteFile),
+    File(Reader),
     Shell(Shell),
     Postgres(postgres::Connection),
     External(Box<External>),
@@ -43,6 +46,8 @@ impl Database {
         Database::Sqlite {
             file,
             shell: shell.map(Path::to_owned),
+            opened: OnceLock::new(),
+            memo: Arc::default(),
         }
     }
 
@@ -52,20 +57,37 @@ impl Database {
     }
 
     /// A connection to the user's own data.
-    async fn open(&self) -> Result<Driver, String> {
-        match self {
-            Database::Sqlite { file: None, .. } => Err(
-                "a database in memory has no table to check: use `sqlite:PATH`, or `hunt`"
-                    .to_owned(),
-            ),
+    async fn open(&self) -> Result<Driver, Fault> {
+        let refusal = match self {
             Database::Sqlite {
-                file: Some(file),
+                file: Some(path),
                 shell,
-            } => open_file(file, shell.as_deref())
-                .map_err(|error| format!("cannot open {}: {error}", file.display())),
-            Database::Postgres(server) => server.connect().await.map(Driver::Postgres),
-            Database::External { .. } => Err("--external is for `hunt` and `replay`".to_owned()),
-        }
+                opened,
+                ..
+            } => {
+                let open = || {
+                    SqliteFile::open(path)
+                        .map(Arc::new)
+                        .map_err(|error| error.to_string())
+                };
+                let driver = || -> Result<Driver> {
+                    let file = opened.get_or_init(open).clone()?;
+                    Ok(match shell {
+                        Some(program) => Driver::Shell(Shell::start(program, Some(file.path()))?),
+                        None => Driver::File(file.reader()?),
+                    })
+                };
+                let cannot =
+                    |error| Fault::Lost(format!("cannot open {}: {error}", path.display()));
+                return driver().map_err(cannot);
+            }
+            Database::Postgres(server) => return server.connect().await.map(Driver::Postgres),
+            Database::Sqlite { file: None, .. } => {
+                "a database in memory has no table to check: use `sqlite:PATH`, or `hunt`"
+            }
+            Database::External { .. } => "--external is for `hunt` and `replay`",
+        };
+        Err(Fault::Lost(refusal.to_owned()))
     }
 
     /// `line` is a program's path, or a command line that is split into words as a shell would.
@@ -95,7 +117,7 @@ impl Database {
                 ..
             } => Driver::Shell(Shell::start(program, None)?),
             Database::Sqlite { shell: None, .. } => Driver::Bundled(Connection::open_in_memory()?),
-            Database::Postgres(server) => Driver::Postgres(server.connect().await?),
+            Database::Postgres(server) => Driver::Postgres(server.connect_directly().await?),
             Database::External { words, dialect } => {
                 let mut command = std::process::Command::new(&words[0]);
                 command.args(&words[1..]);
@@ -114,11 +136,11 @@ impl Target for Database {
             let error = "-f and -db are for MongoDB. A SQL database is named by its URL, and its tables by -c";
             return Err(Fault::Lost(error.to_owned()));
         }
-        sql::contents(self.open().await.map_err(Fault::Lost)?).await
+        sql::contents(self.open().await?).await
     }
 
     async fn ping(&self) -> Result<(), Fault> {
-        self.open().await.map(drop).map_err(Fault::Lost)
+        self.open().await.map(drop)
     }
 
     async fn sample(
@@ -127,10 +149,15 @@ impl Target for Database {
         object: &Object,
         purpose: Purpose,
     ) -> Result<Sample<Driver>, Fault> {
-        let driver = self.open().await.map_err(Fault::Lost)?;
+        let driver = self.open().await?;
+        let memo = match self {
+            Database::Sqlite { memo, .. } => memo.clone(),
+            _ => Arc::default(),
+        };
+        let table = (object.kind != ObjectKind::Catalogue).then_some(object.name.as_str());
         match purpose {
-            Purpose::Audit => Sample::open_for_audit(driver, &object.name).await,
-            Purpose::RandomChecks => Sample::open_with(driver, &object.name, true).await,
+            Purpose::Audit => Sample::open_for_audit(driver, table, memo).await,
+            Purpose::RandomChecks => Sample::open(driver, &object.name, memo).await,
         }
     }
 
@@ -146,15 +173,6 @@ impl Target for Database {
         };
         Scratch::open(self.scratch_driver().await?, reference).await
     }
-}
-
-fn open_file(file: &Path, shell: Option<&Path>) -> Result<Driver> {
-    // This also makes it a path that SQLite cannot take for a URI, nor a program for an option.
-    let file = file.canonicalize()?;
-    Ok(match shell {
-        Some(program) => Driver::Shell(Shell::start(program, Some(&file))?),
-        None => Driver::File(SqliteFile::open(&file)?),
-    })
 }
 
 impl sql::Engine for Driver {
@@ -189,7 +207,7 @@ impl sql::Engine for Driver {
             Driver::Bundled(connection) => connection.interrupter(),
             Driver::Shell(shell) => shell.interrupter(),
             Driver::External(external) => external.interrupter(),
-            Driver::File(file) => file.connection.interrupter(),
+            Driver::File(file) => file.interrupter(),
             Driver::Postgres(connection) => Some(connection.interrupter()),
         }
     }

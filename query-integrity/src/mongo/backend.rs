@@ -317,18 +317,14 @@ impl Backend for Mongo {
 
     fn parts(&self) -> Vec<Part> {
         match &self.0 {
-            Kind::Existing(existing) => existing
-                .indexes
-                .iter()
-                .map(|index| Part::index(&index.name))
-                .collect(),
+            Kind::Existing(existing) => existing.parts(),
             Kind::Scratch(_) => Vec::new(),
         }
     }
 
-    async fn audit(&mut self, index: usize, _: Depth) -> Result<Audit, Fault> {
+    async fn audit(&mut self, at: usize, depth: Depth) -> Result<Audit, Fault> {
         match &mut self.0 {
-            Kind::Existing(existing) => existing.audit(index).await,
+            Kind::Existing(existing) => existing.audit(at, depth).await,
             Kind::Scratch(_) => Err(Fault::Lost("scratch space is not audited".to_owned())),
         }
     }

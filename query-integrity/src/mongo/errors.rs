@@ -2,7 +2,7 @@
 
 use mongodb::error::{Error, ErrorKind};
 
-use crate::subject::Fault;
+use crate::subject::{Fault, Hindrance};
 
 /// InternalError and DataCorruptionDetected.
 const INTERNAL: [i32; 2] = [1, 301];
@@ -51,6 +51,8 @@ const REFUSED: &[i32] = &[
 /// or "shutting down": no other query would fare better.
 const FATAL: [i32; 9] = [13, 18, 91, 189, 10107, 11600, 11602, 13435, 13436];
 
+const UNAUTHORIZED: i32 = 13;
+const LOCK_TIMEOUT: i32 = 24;
 const TIME_LIMIT: i32 = 50;
 
 /// `is_ours` says whether the data is in scratch space. Only there is a hang or a lost server a bug.
@@ -94,15 +96,21 @@ pub(super) fn refused(code: i32, name: &str, message: &str, is_ours: bool) -> Fa
         .next()
         .unwrap_or_default();
     let text = format!("{name}: {cause}");
-    match code {
-        // The rest of the message repeats the whole command.
-        _ if FATAL.contains(&code) => Fault::Lost(format!(
+    // The rest of the message repeats the whole command.
+    let refusal = || {
+        format!(
             "the MongoDB server refuses: {}",
             message.split(" { ").next().unwrap_or_default()
-        )),
+        )
+    };
+    match code {
+        UNAUTHORIZED if !is_ours => Fault::Hindered(Hindrance::Rights, refusal()),
+        LOCK_TIMEOUT if !is_ours => Fault::Hindered(Hindrance::Lock, text),
+        _ if FATAL.contains(&code) => Fault::Lost(refusal()),
         _ if INTERNAL.contains(&code) => Fault::Internal(text),
         _ if REFUSED.contains(&code) => Fault::Refused(text),
         TIME_LIMIT if is_ours => Fault::Hung(text),
+        TIME_LIMIT => Fault::Hindered(Hindrance::TimeLimit, text),
         _ => Fault::Unknown(text),
     }
 }

@@ -15,7 +15,7 @@ use super::sample::Sample;
 use super::server::Server;
 use super::{shell, view};
 use crate::dice::Dice;
-use crate::subject::{Answer, Audit, Fault, Gap, Why};
+use crate::subject::{Answer, Audit, Depth, Fault, Gap, Part, Why};
 
 /// The sample is this many stretches of documents, at fixed places so that a seed gives the same queries.
 const STRETCHES: i64 = 10;
@@ -32,11 +32,13 @@ pub(super) struct Existing {
     pub(super) routes: Routes,
     /// The projection that tells the documents apart: `_id`, or else all their steady fields.
     pub(super) identity: Option<Document>,
-    pub(super) indexes: Vec<Index>,
+    indexes: Vec<Index>,
+    /// The collection that has `indexes`.
+    stored_in: String,
     pub(super) conditions: Conditions,
     pub(super) warnings: Vec<String>,
     /// Why the indexes could not be listed.
-    pub(super) index_refusal: Option<Fault>,
+    index_refusal: Option<Fault>,
     /// The fields that the random checks do not cover.
     left_out: Vec<Gap>,
     /// `collection`, `view` or `timeseries`. `None` if it is not listed.
@@ -139,10 +141,11 @@ impl Existing {
     /// Reads the catalogue, and no document.
     pub(super) async fn describe(collection: &Collection<Document>) -> Result<Self, Fault> {
         let (namespace, name) = (collection.namespace(), collection.name().to_owned());
-        let server = Server::new(
+        let mut server = Server::new(
             collection.client().database(&namespace.db),
             collection.selection_criteria(),
         );
+        server.pin().await?;
         let list = doc! { "listCollections": 1, "filter": { "name": &name }, "nameOnly": true, "authorizedCollections": true };
         let listed = server.documents(list).await?.pop();
         let kind = listed.map(|listed| listed.get_str("type").unwrap_or("collection").to_owned());
@@ -151,18 +154,28 @@ impl Existing {
             Some(_) => server.documents(doc! { "listIndexes": &name }).await,
         };
         // A user with no right but `find` can still have the random checks.
-        let index_refusal = listed_indexes.as_ref().err().cloned();
+        let mut index_refusal = listed_indexes.as_ref().err().cloned();
         let listed_indexes = listed_indexes.unwrap_or_default();
-        let is_a_time_series = kind.as_deref() == Some("timeseries");
+        // The indexes of a time series are on its buckets, under other keys.
+        let (stored_in, stored_indexes) = match kind.as_deref() {
+            Some("timeseries") => {
+                let buckets = format!("system.buckets.{name}");
+                let stored = server.documents(doc! { "listIndexes": &buckets }).await;
+                index_refusal = index_refusal.or(stored.as_ref().err().cloned());
+                (buckets, stored.unwrap_or_default())
+            }
+            _ => (name.clone(), listed_indexes.clone()),
+        };
+        let indexes = stored_indexes
+            .iter()
+            .filter_map(|stored| Index::new(stored, &listed_indexes));
         Ok(Self {
             server,
             name,
             routes: Routes::new(&listed_indexes, false),
             identity: None,
-            indexes: listed_indexes
-                .iter()
-                .filter_map(|index| Index::new(index, is_a_time_series))
-                .collect(),
+            indexes: indexes.collect(),
+            stored_in,
             conditions: Conditions::Listed(Vec::new()),
             warnings: Vec::new(),
             index_refusal,
@@ -267,13 +280,7 @@ impl Existing {
     /// Views and time series may repeat `_id` or leave it out, and each shard has its own.
     async fn has_unique_ids(&self) -> Result<bool, Fault> {
         let is_on_id = |index: &Document| index.get_str("name").is_ok_and(|name| name == "_id_");
-        if self.listed_indexes.iter().any(is_on_id)
-            && !self
-                .server
-                .command(doc! { "isMaster": 1 })
-                .await?
-                .contains_key("msg")
-        {
+        if self.listed_indexes.iter().any(is_on_id) && !self.server.is_a_router {
             return Ok(true);
         }
         let stages = vec![
@@ -326,30 +333,42 @@ impl Existing {
         indexes.into_iter().chain(self.left_out.clone()).collect()
     }
 
-    pub(super) async fn audit(&mut self, index: usize) -> Result<Audit, Fault> {
-        if self.kind.as_deref() == Some("collection") {
-            self.server.extra_time = Some(Duration::from_secs(
-                self.stored_count().await? / DOCUMENTS_PER_SECOND,
-            ));
-        }
-        let audit = audit::audit(
-            &self.server,
-            &self.name,
-            &self.script(),
-            &self.indexes[index],
-        )
-        .await;
+    /// Fails unless all that there is to audit is known.
+    #[cfg(feature = "cli")]
+    pub(super) fn require_its_indexes(&self) -> Result<(), Fault> {
+        let gone = || Fault::Refused(format!("there is no collection `{}`", self.name));
+        self.kind.as_ref().ok_or_else(gone)?;
+        self.index_refusal.clone().map_or(Ok(()), Err)
+    }
+
+    /// The audit of `_id_` reads every document. A clustered collection has no such index.
+    pub(super) fn parts(&self) -> Vec<Part> {
+        let indexes = self.indexes.iter().map(|index| Part::index(&index.name));
+        let is_stored = self.kind.as_deref().is_some_and(|kind| kind != "view");
+        let has_rows = is_stored && !self.indexes.iter().any(Index::is_on_id);
+        indexes.chain(has_rows.then_some(Part::ROWS)).collect()
+    }
+
+    pub(super) async fn audit(&mut self, at: usize, depth: Depth) -> Result<Audit, Fault> {
+        let count = number(
+            &self
+                .server
+                .command(doc! { "count": &self.stored_in })
+                .await?,
+        );
+        self.server.extra_time = Some(Duration::from_secs(count / DOCUMENTS_PER_SECOND));
+        let (server, collection, script) = (&self.server, &self.stored_in, self.script());
+        let audit = match self.indexes.get(at) {
+            Some(index) => audit::audit(server, collection, &script, index, count, depth).await,
+            None => audit::read_documents(server, collection, depth).await,
+        };
         self.server.extra_time = None;
         audit
     }
 
     /// The collection in mongosh.
     pub(super) fn script(&self) -> String {
-        format!(
-            "db.getSiblingDB({}).getCollection({})",
-            shell::string(self.server.db.name()),
-            shell::string(&self.name)
-        )
+        shell::collection(self.server.db.name(), &self.name)
     }
 }
 

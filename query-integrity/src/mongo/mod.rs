@@ -12,6 +12,8 @@ mod existing;
 mod filter_file;
 mod json;
 mod key;
+#[cfg(feature = "cli")]
+mod members;
 mod query;
 mod routes;
 mod sample;
@@ -31,6 +33,8 @@ use mongodb::{Client, Collection};
 #[cfg(feature = "cli")]
 pub(crate) use self::contents::{contents, ping, validate_filters};
 use self::existing::Existing;
+#[cfg(feature = "cli")]
+pub(crate) use self::members::{Cluster, cluster};
 use self::scratch::Scratch;
 use crate::subject::Result;
 
@@ -80,11 +84,9 @@ impl Mongo {
     pub(crate) async fn for_audit(
         collection: Collection<Document>,
     ) -> Result<Self, crate::subject::Fault> {
-        let mut existing = Existing::describe(&collection).await?;
-        match existing.index_refusal.take() {
-            Some(refusal) => Err(refusal),
-            None => Ok(Self(Kind::Existing(existing.into()))),
-        }
+        let existing = Existing::describe(&collection).await?;
+        existing.require_its_indexes()?;
+        Ok(Self(Kind::Existing(existing.into())))
     }
 
     /// Checks a collection or a view, with the conditions of a filter file. It only reads.

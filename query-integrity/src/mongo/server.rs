@@ -2,12 +2,13 @@
 
 use std::cell::Cell;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use mongodb::Database;
 use mongodb::bson::{Bson, Document, RawDocument, doc};
 use mongodb::error::Error;
-use mongodb::options::{ReadPreference, SelectionCriteria};
+use mongodb::options::{ReadPreference, SelectionCriteria, ServerAddress};
 
 use super::errors;
 use super::key::{Key, integer};
@@ -30,6 +31,8 @@ pub(super) struct Server {
     read_from: SelectionCriteria,
     /// The database is our own scratch space.
     is_ours: bool,
+    /// It is the `mongos` of a sharded cluster. That is known once it is [pinned](Self::pin).
+    pub(super) is_a_router: bool,
     pub(super) is_hurried: bool,
     /// For reading a whole collection: a cursor may take any time in all, and each of its batches
     /// this much longer than usual.
@@ -42,6 +45,7 @@ impl Server {
             db,
             read_from: read_from.cloned().unwrap_or(ReadPreference::Primary.into()),
             is_ours: false,
+            is_a_router: false,
             is_hurried: false,
             extra_time: None,
         }
@@ -52,6 +56,34 @@ impl Server {
             is_ours: true,
             ..Self::new(db, None)
         }
+    }
+
+    /// Keeps to the member that the read preference chooses now. Two members number their documents
+    /// differently, and one may be behind the other.
+    pub(super) async fn pin(&mut self) -> Result<(), Fault> {
+        let hello = self.command(doc! { "isMaster": 1 }).await?;
+        self.is_a_router = hello.contains_key("msg");
+        if self.is_a_router {
+            // It would choose anew among each shard's secondaries for each query.
+            self.read_from = ReadPreference::Primary.into();
+        } else if let Ok(me) = hello.get_str("me") {
+            // A direct connection may know it by another address, so this names all the others.
+            let lists = ["hosts", "passives", "arbiters"].map(|key| hello.get_array(key));
+            let members = lists
+                .into_iter()
+                .flatten()
+                .flatten()
+                .filter_map(Bson::as_str);
+            let others = Vec::from_iter(
+                members
+                    .filter(|member| *member != me)
+                    .flat_map(ServerAddress::parse),
+            );
+            self.read_from = SelectionCriteria::Predicate(Arc::new(move |server| {
+                !others.contains(server.address())
+            }));
+        }
+        Ok(())
     }
 
     fn time_limit_in_millis(&self) -> i64 {

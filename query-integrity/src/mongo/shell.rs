@@ -85,6 +85,15 @@ pub(super) fn string(text: &str) -> String {
         .replace('\u{2029}', "\\u2029")
 }
 
+/// A collection in mongosh.
+pub(super) fn collection(database: &str, name: &str) -> String {
+    format!(
+        "db.getSiblingDB({}).getCollection({})",
+        string(database),
+        string(name)
+    )
+}
+
 #[cfg(test)]
 mod tests {
     use mongodb::bson::doc;

@@ -41,6 +41,7 @@ impl<S: Backend> Session<'_, S> {
         let culprit = match (&part.index, &part.table) {
             (Some(index), _) if damage.rebuild.is_some() => format!("the index {index}"),
             (_, Some(table)) => format!("the table {table}"),
+            _ if part.is_the_engines_own => "the file".to_owned(),
             _ => "the table".to_owned(),
         };
         let shorten = |row: &String| match row.char_indices().nth(LONGEST_ROW) {
@@ -56,13 +57,11 @@ impl<S: Backend> Session<'_, S> {
         );
         let report = &mut evidence.report;
         (report.title, report.comment) = (Relation::Indexes.to_string(), self.abilities.comment);
-        report
-            .queries
-            .extend(damage.proof.map(|(text, outcome)| QueryLine {
-                label: "through the index".to_owned(),
-                text,
-                outcome,
-            }));
+        report.queries.extend(damage.proof.map(|proof| QueryLine {
+            label: proof.label.to_owned(),
+            text: proof.query,
+            outcome: proof.outcome,
+        }));
         report.footer.extend(match (damage.rebuild, damage.advice) {
             (Some(rebuild), _) => Some(format!("to rebuild it: {rebuild}")),
             (None, None) => Some("rebuilding an index will not mend this: restore a backup".into()),

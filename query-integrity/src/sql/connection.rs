@@ -43,6 +43,11 @@ pub(super) struct Connection<E> {
     /// Why nothing is sent until [`reset`](Self::reset). An engine that starts again by itself has
     /// lost its tables and its settings, and must not be taken for the one that was there.
     down: Option<Fault>,
+    /// Where each statement has a transaction of its own: the settings that follow its start.
+    local_settings: Option<Vec<&'static str>>,
+    /// The engine takes several statements in one message.
+    takes_batches: bool,
+    is_in_a_snapshot: bool,
     /// The first bug since this was last taken, with its statement.
     pub(super) first_bug: Option<(Fault, String)>,
 }
@@ -67,6 +72,9 @@ impl<E: Engine> Connection<E> {
             is_hurried: false,
             extra_time: Duration::ZERO,
             down: None,
+            local_settings: None,
+            takes_batches: true,
+            is_in_a_snapshot: false,
             first_bug: None,
         }
     }
@@ -96,7 +104,7 @@ impl<E: Engine> Connection<E> {
     async fn make_settings(&mut self) -> Result<(), Fault> {
         let lost =
             |what: &str, fault: Fault| Fault::Lost(format!("{what}: {}", fault.into_message()));
-        if let Err(failed) = self.send("SELECT 1").await {
+        if let Err(failed) = self.send_as_it_is("SELECT 1").await {
             let cause = match failed {
                 // SQLite reads the file for any statement.
                 Failed::Error(error)
@@ -105,10 +113,24 @@ impl<E: Engine> Connection<E> {
                 {
                     return Err(Fault::Internal(describe(&*error)));
                 }
+                Failed::Error(error)
+                    if self.owner == Owner::User
+                        && self.class(&*error) == Some(Class::Hindered(Hindrance::Lock)) =>
+                {
+                    return Err(Fault::Hindered(Hindrance::Lock, describe(&*error)));
+                }
                 Failed::Error(error) => Fault::Lost(describe(&*error)),
                 other => self.sort(other).await,
             };
             return Err(lost("the engine does not answer `SELECT 1`", cause));
+        }
+        if let (Owner::User, Some(begin)) = (self.owner, self.dialect.profile().transaction) {
+            let needed = [&[begin], self.settings().for_safety].concat().join("; ");
+            let refusal = format!("it is not safe to go on without `{needed}`, which failed");
+            return self
+                .choose_local_settings()
+                .await
+                .map_err(|fault| lost(&refusal, fault));
         }
         for setting in self.settings().for_safety {
             // An engine that only borrows the dialect has no such settings, and gets a database of its own.
@@ -125,6 +147,41 @@ impl<E: Engine> Connection<E> {
             self.accepts(setting).await;
         }
         Ok(())
+    }
+
+    /// Nothing is set for the session, which a pooler may hand on to the application.
+    async fn choose_local_settings(&mut self) -> Result<(), Fault> {
+        let Settings {
+            for_safety,
+            for_speed,
+            ..
+        } = *self.settings();
+        self.local_settings = Some([for_safety, for_speed].concat());
+        if self.accepts("SELECT 1").await {
+            return Ok(());
+        }
+        (self.local_settings, self.takes_batches) = (Some(for_safety.to_vec()), false);
+        self.ask("SELECT 1").await?;
+        for setting in for_speed {
+            if self.accepts(setting).await {
+                self.local_settings.get_or_insert_default().push(setting);
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the statements up to [`end_snapshot`](Self::end_snapshot) see the same data, if it can.
+    pub(super) async fn begin_snapshot(&mut self) {
+        let settings = self.local_settings.clone().unwrap_or_default();
+        let opening = [&[self.dialect.profile().snapshot], &settings[..]].concat();
+        self.is_in_a_snapshot = !self.is_down() && self.send_all(&opening).await.is_ok();
+    }
+
+    pub(super) async fn end_snapshot(&mut self) {
+        if self.is_in_a_snapshot {
+            self.accepts("ROLLBACK").await;
+            self.is_in_a_snapshot = false;
+        }
     }
 
     pub(super) async fn is_the_dialects_own(&mut self) -> bool {
@@ -182,6 +239,36 @@ impl<E: Engine> Connection<E> {
     }
 
     async fn send(&mut self, sql: &str) -> Result<Vec<Vec<Value>>, Failed> {
+        match (self.dialect.profile().transaction, &self.local_settings) {
+            (Some(begin), Some(settings)) if !self.is_in_a_snapshot => {
+                let statements = [&[begin], &settings[..], &[sql, "ROLLBACK"]].concat();
+                self.send_all(&statements).await
+            }
+            _ => self.send_as_it_is(sql).await,
+        }
+    }
+
+    /// Sends statements that begin a transaction. After an error, that is rolled back.
+    async fn send_all(&mut self, statements: &[&str]) -> Result<Vec<Vec<Value>>, Failed> {
+        let mut rows = Vec::new();
+        for batch in statements.chunks(if self.takes_batches {
+            statements.len()
+        } else {
+            1
+        }) {
+            match self.send_as_it_is(&batch.join("; ")).await {
+                Ok(more) => rows.extend(more),
+                Err(Failed::Abandoned) => return Err(Failed::Abandoned),
+                Err(failed) => {
+                    let _ = self.send_as_it_is("ROLLBACK").await;
+                    return Err(failed);
+                }
+            }
+        }
+        Ok(rows)
+    }
+
+    async fn send_as_it_is(&mut self, sql: &str) -> Result<Vec<Vec<Value>>, Failed> {
         if interrupt::is_requested() {
             return Err(Failed::Abandoned);
         }
@@ -264,7 +351,7 @@ impl<E: Engine> Connection<E> {
 
     /// In a transaction that has failed, the sign of life is a refusal.
     async fn is_alive(&mut self) -> bool {
-        match self.send("SELECT 1").await {
+        match self.send_as_it_is("SELECT 1").await {
             Ok(_) => true,
             Err(Failed::Error(error)) => self
                 .class(&*error)

@@ -17,6 +17,8 @@ mod watchdog;
 use std::time::Duration;
 
 pub use dialect::Dialect;
+#[cfg(feature = "cli")]
+pub(crate) use dialect::{Memo, errors::CodedError};
 pub use drivers::external::External;
 pub use engine::{Engine, ErrorClass, Setting};
 pub(crate) use sample::Sample;
@@ -49,7 +51,7 @@ impl Sql {
     /// If there is no such table, or it is empty or cannot be read, or the connection cannot be made
     /// read-only. Damage is no error here: the test reports it.
     pub async fn sample<E: Engine>(engine: E, table: &str) -> Result<impl Subject + use<E>> {
-        Ok(Sample::open_with(engine, table, true)
+        Ok(Sample::open(engine, table, Default::default())
             .await
             .map_err(Fault::into_message)?)
     }

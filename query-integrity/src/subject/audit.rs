@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::fault::Fault;
 use super::outcome::Why;
+use crate::report::counted;
 
 /// How many wrong rows an audit looks for. One is proof, and a few show the pattern.
 pub(crate) const WRONG_ROWS: usize = 5;
@@ -26,6 +27,14 @@ impl Part {
         is_the_engines_own: false,
     };
 
+    /// The pages of a database that is one file.
+    #[cfg(feature = "sql")]
+    pub(crate) const FILE: Self = Self {
+        is_the_engines_own: true,
+        index: None,
+        table: None,
+    };
+
     pub(crate) fn index(name: &str) -> Self {
         Self {
             index: Some(name.to_owned()),
@@ -39,6 +48,7 @@ impl fmt::Display for Part {
         match (&self.index, &self.table) {
             (Some(index), _) => write!(f, "index {index}"),
             (None, Some(table)) => write!(f, "rows of {table}"),
+            (None, None) if self.is_the_engines_own => f.write_str("pages"),
             (None, None) => f.write_str("rows"),
         }
     }
@@ -99,12 +109,38 @@ pub struct Damage {
     pub(crate) rows: Vec<String>,
     /// The error, if reading ended in one.
     pub(crate) fault: Option<Fault>,
-    /// A query that shows the damage, and what it wrongly gives.
-    pub(crate) proof: Option<(String, String)>,
+    pub(crate) proof: Option<Proof>,
     /// The command that builds the index again. `None` if the damage is in the table itself.
     pub(crate) rebuild: Option<String>,
     /// What else to know before running it.
     pub(crate) advice: Option<&'static str>,
+}
+
+/// A query that shows the damage.
+pub(crate) struct Proof {
+    pub(crate) label: &'static str,
+    pub(crate) query: String,
+    /// What it gives.
+    pub(crate) outcome: String,
+}
+
+impl Proof {
+    pub(crate) fn through_the_index(query: String, outcome: String) -> Self {
+        Self {
+            label: "through the index",
+            query,
+            outcome,
+        }
+    }
+
+    /// `query` lists the rows that keep an index from being built, which are `count` groups.
+    pub(crate) fn of_conflicts(query: String, count: u64) -> Self {
+        Self {
+            label: "all that have to be changed",
+            query,
+            outcome: counted(count, "conflict"),
+        }
+    }
 }
 
 impl Damage {

@@ -36,6 +36,9 @@ pub enum Hindrance {
     /// Another client's lock, or a standby's recovery.
     Lock,
     Rights,
+    /// The server lacks memory or disk, or a value is too large for it.
+    #[cfg_attr(not(feature = "sql"), allow(dead_code))]
+    Resources,
 }
 
 impl Fault {

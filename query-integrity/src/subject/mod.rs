@@ -25,7 +25,7 @@ mod system;
 mod validator;
 
 #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-pub(crate) use audit::{Audit, Damage, Depth, Part, Problem, WRONG_ROWS};
+pub(crate) use audit::{Audit, Damage, Depth, Part, Problem, Proof, WRONG_ROWS};
 #[cfg(feature = "mongodb-bare")]
 pub(crate) use backend::Together;
 pub(crate) use backend::{Abilities, Backend, ListAbilities};

@@ -32,6 +32,8 @@ pub enum Why {
     /// Another client, or a standby's recovery, was in the way.
     Locked(String),
     NoRights(String),
+    /// It is on a server that does not answer.
+    Unreachable(String),
     /// Its definition changed while it was read.
     Changed,
     /// There is no way to check it, or none that could be believed.
@@ -78,9 +80,11 @@ impl fmt::Display for Why {
             Why::Changed => "it changed while it was read",
             Why::Damaged => "it is damaged",
             Why::Skipped => "--skip names it",
-            Why::Locked(text) | Why::NoRights(text) | Why::Unsupported(text) | Why::Empty(text) => {
-                text
-            }
+            Why::Locked(text)
+            | Why::Unreachable(text)
+            | Why::NoRights(text)
+            | Why::Unsupported(text)
+            | Why::Empty(text) => text,
             Why::Failed(fault) => return f.write_str(&fault.clone().into_message()),
         })
     }

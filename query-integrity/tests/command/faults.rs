@@ -149,14 +149,7 @@ fn a_zeroed_page_in_sqlite_is_reported_once_with_its_index() {
                 "40",
             ],
         );
-        assert!(
-            status == 1
-                && printed
-                    .matches("-- error: database disk image is malformed")
-                    .count()
-                    == 1,
-            "{printed}"
-        );
+        assert!(status == 1 && printed.contains(" 1 violation"), "{printed}");
         for index in ["by_a", "by_b"] {
             assert_eq!(
                 printed.contains(&format!("the index \"{index}\" is damaged")),

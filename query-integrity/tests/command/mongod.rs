@@ -16,9 +16,21 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) fn start(variable: &str, options: &[&str]) -> Self {
-        let program = crate::variable(variable);
-        let (folder, port) = (tempfile::tempdir().unwrap(), free_port());
-        let mut command = Command::new(program);
+        let folder = tempfile::tempdir().unwrap();
+        let mut command = Command::new(crate::variable(variable));
+        command.args(options).arg("--dbpath").arg(folder.path());
+        Self::spawn(command, folder)
+    }
+
+    /// The router of a sharded cluster, which `MONGOS` names.
+    pub(crate) fn router(config_servers: &str) -> Self {
+        let mut command = Command::new(crate::variable("MONGOS"));
+        command.args(["--configdb", config_servers]);
+        Self::spawn(command, tempfile::tempdir().unwrap())
+    }
+
+    fn spawn(mut command: Command, folder: tempfile::TempDir) -> Self {
+        let port = free_port();
         command
             .args([
                 "--bind_ip",
@@ -27,13 +39,8 @@ impl Server {
                 "--port",
                 &port.to_string(),
             ])
-            .args(options);
-        let process = command
-            .arg("--dbpath")
-            .arg(folder.path())
-            .stdout(Stdio::null())
-            .spawn()
-            .unwrap();
+            .stdout(Stdio::null());
+        let process = command.spawn().unwrap();
         let server = Self {
             process,
             command,
@@ -58,8 +65,12 @@ impl Server {
         assert!((0..600).any(is_up), "mongod did not start");
     }
 
+    pub(crate) fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+
     pub(crate) fn url(&self, login: &str) -> String {
-        format!("mongodb://{login}127.0.0.1:{}", self.port)
+        format!("mongodb://{login}{}", self.address())
     }
 
     pub(crate) fn with_client<T>(
@@ -67,7 +78,14 @@ impl Server {
         login: &str,
         work: impl AsyncFnOnce(Client) -> mongodb::error::Result<T>,
     ) -> T {
-        crate::block_on(async { work(Client::with_uri_str(self.url(login)).await?).await }).unwrap()
+        Self::with_client_at(&self.url(login), work)
+    }
+
+    pub(crate) fn with_client_at<T>(
+        url: &str,
+        work: impl AsyncFnOnce(Client) -> mongodb::error::Result<T>,
+    ) -> T {
+        crate::block_on(async { work(Client::with_uri_str(url).await?).await }).unwrap()
     }
 }
 

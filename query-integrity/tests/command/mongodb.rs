@@ -153,7 +153,12 @@ fn a_reader_can_check_and_each_mistake_is_explained() {
         2,
         "there is no collection `itmes`; the database `shop` has empty, items",
     );
-    expect(&format!("{reader} -db shop -c empty"), "", 2, "is empty");
+    expect(
+        &format!("{reader} -db shop -c empty --not"),
+        "",
+        2,
+        "is empty",
+    );
     expect(
         &format!("{reader} -db other -c items"),
         "",

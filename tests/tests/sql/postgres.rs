@@ -80,7 +80,7 @@ fn a_safety_setting_that_cannot_be_made_is_an_error() {
         ("search_path", true),
         ("statement_timeout", true),
         ("statement_timeout", false),
-        ("read_only", false),
+        ("READ ONLY", false),
     ] {
         let refuse = |sql: &str| {
             if sql.contains(setting) {

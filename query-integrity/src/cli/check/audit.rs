@@ -17,6 +17,10 @@ impl<T: Target> Run<'_, T> {
             .progress(&format!("auditing {}", results.title()));
         let mut session = match self.open(&results.object, Purpose::Audit) {
             Ok(session) => session,
+            // Unlike a session that has died, this is worth another try.
+            Err(Fault::Lost(error)) => {
+                return self.give_up(results, Fault::Unknown(error), Check::is_open);
+            }
             Err(fault) => return self.give_up(results, fault, Check::is_open),
         };
         let parts = session.parts();
@@ -53,6 +57,12 @@ impl<T: Target> Run<'_, T> {
                     results.explain(&why, Check::is_open);
                     return Ok(());
                 }
+                // The full look has more ways.
+                Ok(Audit::NotChecked(Why::Unsupported(_) | Why::NoRights(_)))
+                    if depth == Depth::Quick =>
+                {
+                    continue;
+                }
                 Ok(Audit::NotChecked(why)) => {
                     results.checks[at] = Check::gap(What::Part(part), why);
                     continue;
@@ -85,6 +95,13 @@ impl<T: Target> Run<'_, T> {
         results: &mut Results,
     ) -> Result<(), String> {
         part.index.take_if(|_| damage.rebuild.is_none());
+        if results
+            .checks
+            .iter()
+            .any(|check| check.part() == Some(&part) && check.is_violated())
+        {
+            return Ok(());
+        }
         let keys = json!({
             "relation": Relation::Indexes.to_string(),
             "index": part.index,

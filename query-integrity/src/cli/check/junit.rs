@@ -1,39 +1,145 @@
 //! The results as JUnit XML: a suite for each object, and a test for each part and each relation.
 
-use std::path::Path;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
 
+use percent_encoding::percent_decode_str;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::results::{Check, Extent, Failure, Results};
 use super::table;
+use crate::cli::args::Args;
 use crate::cli::console::redact;
-use crate::files;
+use crate::cli::sqlite_file::beside;
 use crate::report::{counted, printable};
 use crate::subject::Outcome;
 
-/// `error` is what ended the run, if anything did.
-pub(super) fn write(file: &Path, all: &[Results], error: Option<&String>) -> Result<(), String> {
-    let mut report = Report::new("query-integrity");
-    for results in all {
-        let mut suite = TestSuite::new(text(&results.title()));
-        suite.add_test_cases(results.checks.iter().map(|check| test(results, check)));
-        let left_out = table::left_out(results);
-        if !left_out.is_empty() {
-            suite.set_system_out(text(&format!("left out {}", left_out.join("\nleft out "))));
+const NAME: &str = "query-integrity";
+const VARIABLES_WITH_FILES: [&str; 4] = ["PGPASSFILE", "PGSSLROOTCERT", "PGSSLCERT", "PGSSLKEY"];
+
+/// The file of `--junit`. It is opened as a shell would, before the run and in place. So no old
+/// report outlasts a run that fails, and a link, a pipe or a file's mode stays what it is.
+pub(in crate::cli) struct Junit {
+    path: PathBuf,
+    file: File,
+}
+
+impl Junit {
+    pub(in crate::cli) fn create(path: &Path, args: &Args) -> Result<Self, String> {
+        let is_an_input = inputs(args).iter().any(|input| is_same_file(input, path));
+        if is_an_input || start(path).starts_with("SQLite format 3\0") {
+            let path = path.display();
+            return Err(format!(
+                "--junit would overwrite {path}, which is a database or another input"
+            ));
         }
-        report.add_test_suite(suite);
+        Self::open(path).map_err(|error| format!("cannot write {}: {error}", path.display()))
     }
-    if let Some(error) = error {
-        let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
-        status.set_message(text(&redact(error)));
-        let mut suite = TestSuite::new("query-integrity");
-        suite.add_test_case(TestCase::new("the run", status));
-        report.add_test_suite(suite);
+
+    fn open(path: &Path) -> io::Result<Self> {
+        fs::create_dir_all(path.parent().unwrap_or(path))?;
+        Ok(Self {
+            path: path.to_owned(),
+            file: File::create(path)?,
+        })
     }
-    let cannot =
-        |error: &dyn std::error::Error| format!("cannot write {}: {error}", file.display());
-    let xml = report.to_string().map_err(|error| cannot(&error))?;
-    files::write(file, &xml).map_err(|error| cannot(&error))
+
+    /// For a command line that cannot be read: the report of an earlier run, if it names one.
+    pub(in crate::cli) fn left_over(words: &[OsString]) -> Option<Self> {
+        let path = words
+            .windows(2)
+            .rev()
+            .find_map(|pair| match pair[0] == "--junit" {
+                true => Some(Path::new(&pair[1])),
+                false => pair[1].to_str()?.strip_prefix("--junit=").map(Path::new),
+            })?;
+        let is_ours = start(path).contains(&format!("<testsuites name=\"{NAME}\""));
+        Self::open(is_ours.then_some(path)?).ok()
+    }
+
+    /// `error` is what ended the run, if anything did.
+    pub(in crate::cli) fn write(
+        mut self,
+        suites: Vec<TestSuite>,
+        error: Option<&String>,
+    ) -> Result<(), String> {
+        let mut report = Report::new(NAME);
+        report.add_test_suites(suites);
+        if let Some(error) = error {
+            let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+            status.set_message(text(&redact(error)));
+            let mut suite = TestSuite::new(NAME);
+            suite.add_test_case(TestCase::new("the run", status));
+            report.add_test_suite(suite);
+        }
+        let xml = report.to_string().map_err(io::Error::other);
+        xml.and_then(|xml| self.file.write_all(xml.as_bytes()))
+            .map_err(|error| format!("cannot write {}: {error}", self.path.display()))
+    }
+}
+
+/// The files that the run may read. Any part of the URL may name one, even if the URL is wrong.
+fn inputs(args: &Args) -> Vec<PathBuf> {
+    let url = args.url().unwrap_or_default();
+    let rest = url.split_once(':').map_or(&*url, |(_, rest)| rest);
+    let database = Path::new(rest.strip_prefix("//").unwrap_or(rest));
+    let database = database.canonicalize().unwrap_or(database.to_owned());
+    let mut inputs =
+        Vec::from(["", "-wal", "-shm", "-journal"].map(|ending| beside(&database, ending)));
+    let values = url
+        .split(['?', '&'])
+        .filter_map(|pair| pair.split_once('='));
+    inputs.extend(values.map(|(_, value)| {
+        percent_decode_str(value)
+            .decode_utf8_lossy()
+            .into_owned()
+            .into()
+    }));
+    inputs.extend(
+        VARIABLES_WITH_FILES
+            .iter()
+            .filter_map(std::env::var_os)
+            .map(PathBuf::from),
+    );
+    inputs.extend(args.check.file.iter().chain(&args.shell).cloned());
+    inputs
+}
+
+/// Neither has to exist.
+fn is_same_file(a: &Path, b: &Path) -> bool {
+    #[cfg(unix)]
+    if let (Ok(a), Ok(b)) = (fs::metadata(a), fs::metadata(b)) {
+        use std::os::unix::fs::MetadataExt;
+
+        return (a.dev(), a.ino()) == (b.dev(), b.ino());
+    }
+    let resolved = |path: &Path| {
+        let path = std::path::absolute(path).ok()?;
+        let in_its_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+        path.canonicalize().ok().or_else(in_its_folder)
+    };
+    resolved(a).is_some_and(|a| Some(a) == resolved(b))
+}
+
+/// How an ordinary file starts.
+fn start(path: &Path) -> String {
+    let mut bytes = Vec::new();
+    if path.is_file() {
+        let _ = File::open(path).and_then(|file| file.take(200).read_to_end(&mut bytes));
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+pub(super) fn suite(results: &Results) -> TestSuite {
+    let mut suite = TestSuite::new(text(&results.title()));
+    suite.add_test_cases(results.checks.iter().map(|check| test(results, check)));
+    let left_out = table::left_out(results);
+    if !left_out.is_empty() {
+        suite.set_system_out(text(&format!("left out {}", left_out.join("\nleft out "))));
+    }
+    suite
 }
 
 fn test(results: &Results, check: &Check) -> TestCase {

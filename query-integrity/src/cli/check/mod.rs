@@ -14,6 +14,7 @@ use std::rc::Rc;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+pub(super) use self::junit::Junit;
 use self::names::Skips;
 use self::results::{Check, Results, What};
 use super::args;
@@ -57,10 +58,7 @@ pub(super) fn run(
     let ended = ended.and_then(|()| require_a_result(&all));
 
     table::print(&all, console);
-    let written = match &args.junit {
-        Some(file) => junit::write(file, &all, ended.as_ref().err()),
-        None => Ok(()),
-    };
+    totals.suites = all.iter().map(junit::suite).collect();
     totals.to_accept = names::to_skip(&all);
     for results in all {
         for check in &results.checks {
@@ -68,12 +66,13 @@ pub(super) fn run(
                 totals.outcomes.add(&check.outcome);
             }
             let is_an_index = check.part().is_some_and(|part| part.index.is_some());
-            totals.indexes += u64::from(is_an_index && check.has_held());
+            totals.indexes +=
+                u64::from(is_an_index && check.has_held() && !results.is_the_engines_own(check));
         }
         totals.repeats += results.repeats;
         totals.tally.add(results.tally);
     }
-    written.and(ended)
+    ended
 }
 
 /// A sound catalogue alone is no result, unless it is all that was asked for.

@@ -131,6 +131,8 @@ impl Check {
                 Outcome::Held(extent) => matches!(extent, Extent::Glanced(_)),
                 Outcome::Violated(_) => false,
                 Outcome::Unchecked(Gap { why, .. }) => match why {
+                    // It may have been our reading that brought the server down.
+                    Why::Failed(Fault::Lost(_)) => false,
                     Why::Failed(Fault::Hindered(Hindrance::TimeLimit, _)) => false,
                     Why::TimeRanOut | Why::Locked(_) | Why::Changed | Why::Failed(_) => true,
                     _ => false,
@@ -183,6 +185,12 @@ impl Results {
             };
             self.checks.push(check);
         }
+        if self.checks.is_empty() {
+            self.set(Check::gap(
+                What::Audit,
+                Why::Empty("it stores nothing".to_owned()),
+            ));
+        }
         // The other parts have been dropped from the database.
         known.retain(|old| !old.is_of_the_audit() || old.is_violated());
         self.checks.extend(known);
@@ -213,13 +221,16 @@ impl Results {
         self.checks.iter().any(Check::is_violated)
     }
 
+    pub(super) fn is_the_engines_own(&self, check: &Check) -> bool {
+        self.object.kind == ObjectKind::Catalogue
+            || check.part().is_some_and(|part| part.is_the_engines_own)
+    }
+
     /// Whether `check` is a gap in what the audit is for. Any other gap is only listed.
     pub(super) fn lacks(&self, check: &Check) -> bool {
-        let is_the_engines_own = self.object.kind == ObjectKind::Catalogue
-            || check.part().is_some_and(|part| part.is_the_engines_own);
         match check.why() {
             None | Some(Why::Empty(_)) => false,
-            Some(Why::NoRights(_) | Why::Unsupported(_)) if is_the_engines_own => false,
+            Some(Why::NoRights(_) | Why::Unsupported(_)) if self.is_the_engines_own(check) => false,
             Some(_) => check.is_of_the_audit(),
         }
     }

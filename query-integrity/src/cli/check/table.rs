@@ -79,6 +79,7 @@ fn word(why: &Why) -> &'static str {
         Why::Stopped => "stopped",
         Why::Locked(_) => "locked",
         Why::NoRights(_) => "rights",
+        Why::Unreachable(_) => "unreachable",
         Why::Changed => "changed",
         Why::Unsupported(_) => "unsupported",
         Why::Empty(_) => "empty",

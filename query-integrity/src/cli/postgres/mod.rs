@@ -1,22 +1,25 @@
 //! Connects to PostgreSQL as libpq, and so `psql`, would.
 
 mod password_file;
+mod pooler;
 mod settings;
 mod tls;
 
 use std::future::poll_fn;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use postgres_native_tls::MakeTlsConnector;
 use tokio_postgres::config::SslMode;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Config};
 
 use self::settings::Settings;
 use self::tls::Tls;
-use crate::subject::describe;
+use crate::sql::Engine;
+use crate::subject::{Fault, describe};
 
 const CONNECT_TIME: Duration = Duration::from_secs(5);
 const CANCEL_TIME: Duration = Duration::from_secs(1);
@@ -30,12 +33,17 @@ pub(super) struct Server {
     /// The ways to connect, in the order in which they are tried.
     attempts: Vec<Attempt>,
     tls: MakeTlsConnector,
+    /// Whether a pooler shares its sessions, once that is known.
+    is_pooled: OnceLock<bool>,
 }
 
+#[derive(Clone)]
 struct Attempt {
     /// The host and the port, for messages.
     place: String,
     config: Config,
+    /// A condition that the server must meet, and what is wrong if it does not.
+    wanted: Option<(&'static str, &'static str)>,
 }
 
 pub(super) struct Connection {
@@ -87,8 +95,9 @@ impl Server {
     ) -> Result<Self, String> {
         let mut settings = Settings::read(rest, variable)?;
         let tls = Tls::new(&mut settings)?;
-        let passwords = settings.take_file("passfile", ".pgpass");
+        let passwords = settings.take_file("passfile", settings::PASSWORD_FILE);
         let places = places(&mut settings)?;
+        let wanted = wanted_servers(settings.take("target_session_attrs").as_deref())?;
         let common = settings.into_config()?;
         let user = common
             .get_user()
@@ -130,18 +139,47 @@ impl Server {
                 attempts.push(Attempt {
                     place: format!("{host}, port {port}"),
                     config: config.ssl_mode(mode).clone(),
+                    wanted: None,
                 });
             }
         }
+        let pass = |&wanted| {
+            attempts.iter().map(move |attempt| Attempt {
+                wanted,
+                ..attempt.clone()
+            })
+        };
         Ok(Self {
-            attempts,
+            attempts: wanted.iter().flat_map(pass).collect(),
+            is_pooled: OnceLock::new(),
             tls: tls.connector,
         })
     }
 
-    pub(super) async fn connect(&self) -> Result<Connection, String> {
+    /// For a hunt or a replay, whose settings and temporary tables last as long as the session.
+    pub(super) async fn connect_directly(&self) -> Result<Connection, String> {
+        let mut connection = self.connect().await.map_err(Fault::into_message)?;
+        if self.is_pooled.get().is_none()
+            && let Ok(mut other) = self.connect().await
+        {
+            let is_pooled =
+                pooler::shares_sessions([&mut connection.client, &mut other.client]).await;
+            self.is_pooled.get_or_init(|| is_pooled);
+        }
+        match self.is_pooled.get() {
+            Some(true) => Err(pooler::REFUSAL.to_owned()),
+            _ => Ok(connection),
+        }
+    }
+
+    pub(super) async fn connect(&self) -> Result<Connection, Fault> {
         let (mut errors, mut silent) = (Vec::new(), None);
-        for Attempt { place, config } in &self.attempts {
+        for Attempt {
+            place,
+            config,
+            wanted,
+        } in &self.attempts
+        {
             if silent == Some(place) {
                 continue;
             }
@@ -152,11 +190,32 @@ impl Server {
             let error = match tokio::time::timeout(patience, config.connect(self.tls.clone())).await
             {
                 Ok(Ok((client, connection))) => {
-                    return Ok(Connection {
+                    let mut connection = Connection {
                         client,
                         _traffic: Traffic::spawn(Box::pin(async { _ = connection.await })),
                         tls: self.tls.clone(),
-                    });
+                    };
+                    let Some((condition, refusal)) = wanted else {
+                        return Ok(connection);
+                    };
+                    match connection
+                        .client
+                        .run(&format!("SELECT WHERE {condition}"))
+                        .await
+                    {
+                        Ok(rows) if rows.is_empty() => (*refusal).to_owned(),
+                        Ok(_) => return Ok(connection),
+                        Err(error) => error.to_string(),
+                    }
+                }
+                // The server reads its catalogue before it lets anyone in.
+                Ok(Err(error))
+                    if matches!(
+                        error.code(),
+                        Some(&SqlState::DATA_CORRUPTED | &SqlState::INDEX_CORRUPTED)
+                    ) =>
+                {
+                    return Err(Fault::Internal(describe(&error)));
                 }
                 Ok(Err(error)) => describe(&error),
                 Err(_) => {
@@ -167,11 +226,37 @@ impl Server {
             let error = format!("at {place}: {error}");
             errors.extend((!errors.contains(&error)).then_some(error));
         }
-        Err(format!(
+        Err(Fault::Lost(format!(
             "cannot connect to PostgreSQL {}",
             errors.join("; ")
-        ))
+        )))
     }
+}
+
+/// For each pass through the servers, what `target_session_attrs` asks of them.
+fn wanted_servers(
+    setting: Option<&str>,
+) -> Result<Vec<Option<(&'static str, &'static str)>>, String> {
+    let standby = Some(("pg_is_in_recovery()", "it is not a standby"));
+    Ok(match setting.unwrap_or("any") {
+        "any" => vec![None],
+        "read-write" => vec![Some((
+            "current_setting('transaction_read_only') = 'off'",
+            "it is read-only",
+        ))],
+        "read-only" => vec![Some((
+            "current_setting('transaction_read_only') = 'on'",
+            "it is not read-only",
+        ))],
+        "primary" => vec![Some(("NOT pg_is_in_recovery()", "it is a standby"))],
+        "standby" => vec![standby],
+        "prefer-standby" => vec![standby, None],
+        other => {
+            return Err(format!(
+                "`target_session_attrs` must be any, read-write, read-only, primary, standby or prefer-standby, not `{other}`"
+            ));
+        }
+    })
 }
 
 /// Each server's name or socket folder, its IP address if one is given, and its port.
@@ -232,8 +317,9 @@ mod tests {
 
     fn server(url: &str, variables: &str) -> Result<Server, String> {
         let variable = |name: &str| {
-            let mut pairs = variables.split(' ').filter_map(|pair| pair.split_once('='));
+            let pairs = variables.split(' ').filter_map(|pair| pair.split_once('='));
             pairs
+                .chain([("HOME", "/absent")])
                 .find(|(key, _)| *key == name)
                 .map(|(_, value)| value.to_owned())
         };
@@ -272,7 +358,7 @@ mod tests {
                 "u d x, port 5432 Require",
             ),
         ] {
-            let show = |Attempt { place, config }: &Attempt| {
+            let show = |Attempt { place, config, .. }: &Attempt| {
                 let (user, database) = (config.get_user().unwrap(), config.get_dbname().unwrap());
                 format!("{user} {database} {place} {:?}", config.get_ssl_mode())
             };
@@ -295,6 +381,11 @@ mod tests {
                 "postgres://x?sslmode=require&sslrootcert=system",
                 "",
                 "verify-full",
+            ),
+            (
+                "postgres://x?sslnegotiation=direct",
+                "",
+                "`sslmode=require`",
             ),
             ("postgres://x?sslcrl=revoked.crl", "", "`sslcrl`"),
             (

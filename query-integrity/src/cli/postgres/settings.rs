@@ -58,6 +58,18 @@ const UNSUPPORTED: [(&str, &[&str]); 10] = [
     ("service", &[]),
 ];
 
+/// Where libpq looks for its files, within the user's folder.
+pub(super) const PASSWORD_FILE: &str = if cfg!(windows) {
+    "postgresql/pgpass.conf"
+} else {
+    ".pgpass"
+};
+pub(super) const TLS_FOLDER: &str = if cfg!(windows) {
+    "postgresql"
+} else {
+    ".postgresql"
+};
+
 pub(super) struct Settings {
     values: BTreeMap<String, String>,
     home: Option<PathBuf>,
@@ -90,13 +102,41 @@ impl Settings {
                 ));
             }
         }
+        let name = values.remove("fallback_application_name");
         values
             .entry("application_name".to_owned())
-            .or_insert("query-integrity".to_owned());
+            .or_insert(name.unwrap_or("query-integrity".to_owned()));
+        // These have no bearing: we speak UTF-8 and the oldest protocol, and never GSSAPI.
+        values.retain(|key, _| {
+            ![
+                "client_encoding",
+                "max_protocol_version",
+                "krbsrvname",
+                "gsslib",
+                "gssdelegation",
+            ]
+            .contains(&key.as_str())
+        });
+        // The driver has another name for the one, and counts the other in seconds.
+        if let Some(count) = values.remove("keepalives_count") {
+            values.insert("keepalives_retries".to_owned(), count);
+        }
+        if let Some(time) = values.get_mut("tcp_user_timeout")
+            && let Ok(milliseconds) = time.parse::<u64>()
+        {
+            *time = milliseconds.div_ceil(1000).to_string();
+        }
+        let home = variable(if cfg!(windows) { "APPDATA" } else { "HOME" });
+        let home = home.filter(|home| !home.is_empty()).map(PathBuf::from);
         Ok(Self {
             values,
-            home: variable("HOME").map(PathBuf::from),
+            // Without the variable, this asks the system's list of users.
+            home: home.or_else(std::env::home_dir),
         })
+    }
+
+    pub(super) fn get(&self, key: &str) -> Option<&str> {
+        self.values.get(key).map(String::as_str)
     }
 
     pub(super) fn take(&mut self, key: &str) -> Option<String> {

@@ -7,7 +7,7 @@ use native_tls::{Certificate, Identity, Protocol, TlsConnector};
 use postgres_native_tls::MakeTlsConnector;
 use tokio_postgres::config::SslMode;
 
-use super::settings::Settings;
+use super::settings::{Settings, TLS_FOLDER};
 
 pub(super) struct Tls {
     /// What to try, in this order.
@@ -17,7 +17,7 @@ pub(super) struct Tls {
 
 impl Tls {
     pub(super) fn new(settings: &mut Settings) -> Result<Self, String> {
-        let roots = settings.take_file("sslrootcert", ".postgresql/root.crt");
+        let roots = settings.take_file("sslrootcert", &format!("{TLS_FOLDER}/root.crt"));
         let trusts_the_system = roots.as_deref() == Some(Path::new("system"));
         let default = match settings.take("requiressl").as_deref() {
             _ if trusts_the_system => "verify-full",
@@ -37,6 +37,12 @@ impl Tls {
             }
         };
 
+        if settings.get("sslnegotiation") == Some("direct") && modes != [SslMode::Require] {
+            return Err(
+                "`sslnegotiation=direct` needs `sslmode=require` or a stricter one".to_owned(),
+            );
+        }
+
         let mut builder = TlsConnector::builder();
         postgres_native_tls::set_postgresql_alpn(&mut builder);
         builder
@@ -46,8 +52,8 @@ impl Tls {
                 protocol(settings, "ssl_min_protocol_version")?.or(Some(Protocol::Tlsv12)),
             )
             .max_protocol_version(protocol(settings, "ssl_max_protocol_version")?);
-        let certificate = settings.take_file("sslcert", ".postgresql/postgresql.crt");
-        let key = settings.take_file("sslkey", ".postgresql/postgresql.key");
+        let certificate = settings.take_file("sslcert", &format!("{TLS_FOLDER}/postgresql.crt"));
+        let key = settings.take_file("sslkey", &format!("{TLS_FOLDER}/postgresql.key"));
         match &roots {
             _ if trusts_the_system && mode != "verify-full" => {
                 return Err("`sslrootcert=system` needs `sslmode=verify-full`".to_owned());
@@ -55,7 +61,9 @@ impl Tls {
             _ if trusts_the_system || mode == "disable" => {}
             // With root certificates, libpq verifies the server's in every mode.
             Some(file) => {
-                if let Some(revoked) = settings.take_file("sslcrl", ".postgresql/root.crl") {
+                if let Some(revoked) =
+                    settings.take_file("sslcrl", &format!("{TLS_FOLDER}/root.crl"))
+                {
                     return Err(format!(
                         "{} lists revoked certificates, which is not supported",
                         revoked.display()
@@ -80,6 +88,7 @@ impl Tls {
         }
         if let Some(certificate) = certificate.filter(|_| mode != "disable") {
             let key = key.ok_or("`sslcert` needs `sslkey`")?;
+            require_privacy(&key)?;
             let identity =
                 Identity::from_pkcs8(&read(&certificate)?, &read(&key)?).map_err(|error| {
                     format!(
@@ -111,6 +120,22 @@ fn protocol(settings: &mut Settings, key: &str) -> Result<Option<Protocol>, Stri
         )),
     };
     settings.take(key).map(protocol).transpose()
+}
+
+/// As in libpq, only a key of root's may be read by its group.
+fn require_privacy(key: &Path) -> Result<(), String> {
+    #[cfg(unix)]
+    if let Ok(file) = fs::metadata(key) {
+        use std::os::unix::fs::MetadataExt;
+
+        if file.mode() & if file.uid() == 0 { 0o037 } else { 0o077 } != 0 {
+            return Err(format!(
+                "others may read the key in {}: `chmod 600` it",
+                key.display()
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn read(file: &Path) -> Result<Vec<u8>, String> {

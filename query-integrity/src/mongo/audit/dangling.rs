@@ -3,21 +3,38 @@
 
 use std::collections::BTreeMap;
 
-use mongodb::bson::{Document, RawDocument, doc};
+use mongodb::bson::{Bson, Document, RawDocument, doc};
 
 use super::Auditor;
 use super::sums::Sums;
 use crate::mongo::shell;
 use crate::subject::{Damage, Fault, Problem};
 
-/// The number of a document in storage. A clustered collection has none.
-fn record(result: &RawDocument) -> Option<i64> {
-    result.get_i64("record").ok()
+/// How often an entry must outlast the search for its document, where a writer could fake that.
+const ROUNDS: usize = 12;
+
+/// The place of a document in storage.
+#[derive(Hash, PartialEq, Eq, PartialOrd, Ord)]
+enum Record {
+    /// It is never used twice.
+    Number(i64),
+    /// In a clustered collection or a time series, it is made from the `_id`.
+    Id(String),
+}
+
+fn record(result: &RawDocument) -> Option<Record> {
+    Some(match Bson::try_from(result.get("record").ok()??).ok()? {
+        Bson::Int64(number) => Record::Number(number),
+        other => Record::Id(shell::value(&other)),
+    })
 }
 
 impl Auditor<'_> {
     /// Shows `visit` each entry's record and key, without reading the documents.
-    async fn for_each_entry(&self, mut visit: impl FnMut(i64, &RawDocument)) -> Result<(), Fault> {
+    async fn for_each_entry(
+        &self,
+        mut visit: impl FnMut(Record, &RawDocument),
+    ) -> Result<(), Fault> {
         let project =
             doc! { "_id": 0, "record": { "$meta": "recordId" }, "key": { "$meta": "indexKey" } };
         let find = doc! { "aggregate": self.collection, "pipeline": [{ "$project": project }], "hint": &self.index.name, "cursor": {} };
@@ -30,15 +47,9 @@ impl Auditor<'_> {
             .await
     }
 
-    async fn for_each_record(
-        &self,
-        filter: Document,
-        mut visit: impl FnMut(i64),
-    ) -> Result<(), Fault> {
+    async fn for_each_record(&self, mut visit: impl FnMut(Record)) -> Result<(), Fault> {
         let find = doc! {
             "find": self.collection,
-            "filter": filter,
-            "collation": self.index.collation(),
             "hint": { "$natural": 1 },
             "projection": { "_id": 1, "record": { "$meta": "recordId" } },
         };
@@ -47,39 +58,62 @@ impl Auditor<'_> {
             .await
     }
 
-    /// `fetched` is how many documents were read through the index.
-    pub(super) async fn find_dangling_entries(&mut self, fetched: u64) -> Result<(), Fault> {
+    /// `fetched` is how many documents were read through the index, if it was read so.
+    pub(super) async fn find_dangling_entries(
+        &mut self,
+        fetched: Option<u64>,
+    ) -> Result<(), Fault> {
+        // Each shard numbers its own documents.
+        if self.damage.is_some() || self.server.is_a_router {
+            return Ok(());
+        }
         let mut sums = Sums::new();
         self.for_each_entry(|record, _| sums.add(record)).await?;
-        if [0, fetched].contains(&sums.added) {
+        if sums.added == 0 || Some(sums.added) == fetched {
             return Ok(());
         }
-        self.for_each_record(self.index.members(), |record| sums.subtract(record))
-            .await?;
+        let read = doc! {
+            "find": self.collection,
+            "hint": &self.index.name,
+            "projection": { "_id": 1, "record": { "$meta": "recordId" } },
+        };
+        let subtract = |found: &RawDocument| {
+            record(found)
+                .into_iter()
+                .for_each(|record| sums.subtract(record))
+        };
+        self.server.for_each(read, subtract).await?;
         sums.trim();
 
-        // A record's number is not used twice. So no writer can make one be in the index, then be
-        // missing from the collection, and then be in the index again.
         let mut suspects = BTreeMap::new();
         let collect = |record, entry: &RawDocument| {
-            if sums.is_suspect(record) {
-                suspects.insert(record, Document::from_reader(entry.as_bytes()).ok());
+            if sums.is_suspect(&record) {
+                suspects.insert(
+                    record,
+                    Document::from_reader(entry.as_bytes()).unwrap_or_default(),
+                );
             }
         };
-        self.for_each_entry(collect).await?;
-        self.for_each_record(Document::new(), |record| drop(suspects.remove(&record)))
-            .await?;
-        if suspects.is_empty() {
-            return Ok(());
+        if !sums.agree() {
+            self.for_each_entry(collect).await?;
         }
-        let mut rows = Vec::new();
-        let show = |record, _: &RawDocument| {
-            let entry = suspects.remove(&record);
-            rows.extend(
-                entry.map(|entry| shell::document(&entry.unwrap_or(doc! { "record": record }))),
-            );
+        // No writer can make a number be in the index, then be missing from the collection, and
+        // then be in the index again.
+        let rounds = match suspects.keys().next() {
+            Some(Record::Id(_)) => ROUNDS,
+            _ => 1,
         };
-        self.for_each_entry(show).await?;
+        for _ in 0..rounds {
+            if suspects.is_empty() {
+                return Ok(());
+            }
+            self.for_each_record(|record| drop(suspects.remove(&record)))
+                .await?;
+            let mut earlier = std::mem::take(&mut suspects);
+            self.for_each_entry(|record, _| suspects.extend(earlier.remove_entry(&record)))
+                .await?;
+        }
+        let rows = Vec::from_iter(suspects.values().map(shell::document));
         self.damage = (!rows.is_empty()).then(|| Damage::in_rows(Problem::Stale, rows));
         Ok(())
     }

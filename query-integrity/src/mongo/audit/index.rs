@@ -2,6 +2,7 @@
 
 use mongodb::bson::{Bson, Document, doc};
 
+use super::text;
 use crate::mongo::routes::{self, is_set};
 use crate::mongo::shell;
 
@@ -11,52 +12,68 @@ const MOST_VALUES: usize = 100;
 pub(in crate::mongo) struct Index {
     pub(in crate::mongo) name: String,
     pub(super) key: Document,
-    /// As it was listed, without what the server adds by itself.
-    options: Document,
-    is_on_a_time_series: bool,
+    /// As it was listed.
+    pub(super) options: Document,
+    /// As its user wrote it, which in a time series is not how it is stored.
+    written: Document,
 }
 
 impl Index {
     /// `None` for the entry of a clustered collection, which has no index on `_id`.
-    pub(in crate::mongo) fn new(listed: &Document, is_on_a_time_series: bool) -> Option<Self> {
-        let mut options = listed.clone();
-        for added in ["v", "ns", "key"] {
-            options.remove(added);
-        }
-        if let Ok(collation) = options.get_document_mut("collation") {
-            collation.remove("version");
-        }
+    pub(in crate::mongo) fn new(stored: &Document, written: &[Document]) -> Option<Self> {
+        let mut written = written.iter();
         let index = Self {
-            name: listed.get_str("name").ok()?.to_owned(),
-            key: listed.get_document("key").ok()?.clone(),
-            options,
-            is_on_a_time_series,
+            name: stored.get_str("name").ok()?.to_owned(),
+            key: stored.get_document("key").ok()?.clone(),
+            options: stored.clone(),
+            written: written
+                .find(|index| index.get("name") == stored.get("name"))
+                .unwrap_or(stored)
+                .clone(),
         };
-        (!is_set(listed, "clustered")).then_some(index)
+        (!is_set(stored, "clustered")).then_some(index)
     }
 
     /// Why it cannot be audited.
     pub(super) fn obstacle(&self) -> Option<&'static str> {
         let is_known = |kind: &Bson| {
             kind.as_str()
-                .is_none_or(|kind| ["hashed", "2d", "2dsphere"].contains(&kind))
+                .is_none_or(|kind| ["hashed", "2d", "2dsphere", "text"].contains(&kind))
         };
         match () {
-            _ if self.is_on_a_time_series => {
-                Some("it holds the buckets of a time series, which only the random checks reach")
+            _ if is_set(&self.options, "hidden") => {
+                Some("it is hidden, and the server lets no query read it")
             }
-            _ if is_set(&self.options, "hidden") => Some("it is hidden, so no query can use it"),
             _ if !self.key.values().all(is_known) => {
                 Some("no scan can answer the queries that it is for")
-            }
-            _ if self.key.len() > 1 && self.key.keys().any(|path| path.contains("$**")) => {
-                Some("it is a compound wildcard index")
             }
             _ => None,
         }
     }
 
-    pub(super) fn is_on_id(&self) -> bool {
+    pub(super) fn is_of_text(&self) -> bool {
+        self.key.contains_key("_fts")
+    }
+
+    /// The fields that [`filters`](Self::filters) needs, unless those may be any.
+    pub(super) fn projection(&self) -> Option<Document> {
+        let weights = self
+            .options
+            .get_document("weights")
+            .into_iter()
+            .flat_map(Document::keys);
+        let paths = self.key.keys().chain(weights).map(String::as_str);
+        let paths = paths.chain(self.options.get_str("language_override"));
+        let fields = paths.map(|path| {
+            (
+                path.split('.').next().unwrap_or(path).to_owned(),
+                Bson::Int32(1),
+            )
+        });
+        Some(Document::from_iter(fields)).filter(|fields| !fields.contains_key("$**"))
+    }
+
+    pub(in crate::mongo) fn is_on_id(&self) -> bool {
         self.name == "_id_"
     }
 
@@ -71,9 +88,12 @@ impl Index {
     }
 
     pub(super) fn collation(&self) -> Document {
-        self.options
+        let mut collation = self
+            .options
             .get_document("collation")
-            .map_or(doc! { "locale": "simple" }, Clone::clone)
+            .map_or(doc! { "locale": "simple" }, Clone::clone);
+        collation.remove("version");
+        collation
     }
 
     fn is_collated(&self) -> bool {
@@ -121,13 +141,16 @@ impl Index {
         if self.is_on_id() {
             return "this index cannot be dropped: resync the member, or run `mongod --repair` on a standalone server".to_owned();
         }
-        let mut options = self.options.clone();
+        let mut options = self.written.clone();
+        for added in ["v", "ns", "key"] {
+            options.remove(added);
+        }
         // Otherwise it would take the collection's.
         options.insert("collation", self.collation());
         format!(
             "{script}.dropIndex({}); {script}.createIndex({}, {})",
             shell::string(&self.name),
-            shell::document(&self.key),
+            shell::document(self.written.get_document("key").unwrap_or(&self.key)),
             shell::document(&options)
         )
     }
@@ -161,16 +184,16 @@ impl Index {
     pub(super) fn filters(&self, document: &Document, is_multikey: bool) -> Vec<Document> {
         let (mut first, mut others) = (Document::new(), Vec::new());
         for (path, kind) in &self.key {
-            if let Some(prefix) = path.strip_suffix("$**") {
-                let mut leaves = Vec::new();
-                add_leaves("", document, &mut leaves);
-                leaves.retain(|(path, value)| {
-                    format!("{path}.").starts_with(prefix)
-                        && path != "_id"
-                        && self.can_look_up(value, true)
-                });
-                let filter = |(path, value): (String, &Bson)| doc! { path: { "$eq": value } };
-                return leaves.into_iter().take(MOST_VALUES).map(filter).collect();
+            // The keys that come after these only narrow the search down.
+            if path == "_fts" || path.ends_with("$**") {
+                let mut filters = self.filters_for_leaves(document, path.strip_suffix("$**"));
+                let mut earlier = self.key.keys().take_while(|other| *other != path);
+                let is_searchable = earlier.all(|path| first.contains_key(path));
+                filters.retain(|_| is_searchable);
+                filters
+                    .iter_mut()
+                    .for_each(|filter| filter.extend(first.clone()));
+                return filters;
             }
             let found = at_path(document, path);
             let tests = match kind.as_str() {
@@ -193,6 +216,20 @@ impl Index {
             filter
         });
         [first.clone()].into_iter().chain(others).collect()
+    }
+
+    /// For a wildcard index on all that starts with `prefix`, or without one for a text index.
+    fn filters_for_leaves(&self, document: &Document, prefix: Option<&str>) -> Vec<Document> {
+        let mut leaves = Vec::new();
+        add_leaves("", document, &mut leaves);
+        let Some(prefix) = prefix else {
+            return text::filters(&self.options, &leaves);
+        };
+        leaves.retain(|(path, value)| {
+            format!("{path}.").starts_with(prefix) && path != "_id" && self.can_look_up(value, true)
+        });
+        let filter = |(path, value): (String, &Bson)| doc! { path: { "$eq": value } };
+        leaves.into_iter().take(MOST_VALUES).map(filter).collect()
     }
 
     fn equalities(&self, mut values: Vec<&Bson>, is_multikey: bool) -> Vec<Document> {

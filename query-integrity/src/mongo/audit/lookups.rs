@@ -7,11 +7,12 @@ use mongodb::bson::{Bson, Document, RawDocument, doc};
 
 use super::Auditor;
 use super::entries::Entry;
+use super::text;
 use crate::dice::Dice;
 use crate::mongo::query::MongoQuery;
 use crate::mongo::shell;
 use crate::report::counted;
-use crate::subject::{Damage, Fault, Problem};
+use crate::subject::{Damage, Fault, Problem, Proof, WRONG_ROWS, Why};
 
 /// How often the same wrong answer must come back. A writer fakes a round with a chance of at most
 /// a quarter, since both sides must give what they gave at first.
@@ -32,10 +33,20 @@ struct Lookup {
 }
 
 impl Auditor<'_> {
-    /// The query for those of `ids` that belong in the index and meet `filter`.
-    fn query(&self, filter: &Document, ids: &[Bson], hint: impl Into<Bson>) -> MongoQuery {
+    /// The query for those of `ids` that belong in the index and meet `filter`. A `hint` makes it
+    /// read something else than the index.
+    fn query(&self, filter: &Document, ids: &[Bson], hint: Option<&Document>) -> MongoQuery {
+        let mut filter = filter.clone();
+        let hint = match hint {
+            Some(hint) => {
+                filter.remove("$text");
+                Some(hint.into())
+            }
+            // `$text` chooses its index, and takes no hint.
+            None => (!self.index.is_of_text()).then(|| self.index.name.as_str().into()),
+        };
         let mut terms = vec![
-            filter.clone(),
+            filter,
             self.index.partial_filter(),
             doc! { "_id": { "$in": ids } },
         ];
@@ -43,7 +54,7 @@ impl Auditor<'_> {
         MongoQuery {
             filter: doc! { "$and": terms },
             projection: Some(doc! { "_id": 1 }),
-            hint: Some(hint.into()),
+            hint,
             collation: Some(self.index.collation()),
             ..MongoQuery::default()
         }
@@ -101,8 +112,8 @@ impl Auditor<'_> {
     ) -> Result<bool, Fault> {
         let ids = std::slice::from_ref(id);
         let queries = [
-            self.query(filter, ids, &self.index.name),
-            self.query(filter, ids, other_way),
+            self.query(filter, ids, None),
+            self.query(filter, ids, Some(other_way)),
         ];
         let [through_the_index, in_fact] = [
             self.count(&queries[0]).await?,
@@ -121,11 +132,14 @@ impl Auditor<'_> {
         }
         // The index on `_id` may be the one that is wrong.
         if self
-            .count(&self.query(filter, ids, doc! { "$natural": 1 }))
+            .count(&self.query(filter, ids, Some(&doc! { "$natural": 1 })))
             .await?
             != in_fact
         {
             return Ok(false);
+        }
+        if self.has_changed().await? {
+            return Err(Fault::Unknown(Why::Changed.to_string()));
         }
         let problem = if through_the_index < in_fact {
             Problem::Missing
@@ -136,19 +150,66 @@ impl Auditor<'_> {
             "{}, though a scan finds {in_fact}",
             counted(through_the_index, "document")
         );
-        let proof = (queries[0].script(self.script), outcome);
+        let proof = Proof::through_the_index(
+            queries[0].script(&shell::collection(self.server.db.name(), self.collection)),
+            outcome,
+        );
         self.note(problem, ids, filter).proof.get_or_insert(proof);
         Ok(true)
     }
 
+    /// Looks for documents that share a key without the index, which may not show them.
+    pub(super) async fn find_duplicates(&mut self) -> Result<(), Fault> {
+        let names = Vec::from_iter((0..self.index.key.len()).map(|at| format!("k{at}")));
+        let paths = names.iter().zip(self.index.key.keys());
+        let keys = Document::from_iter(
+            paths.map(|(name, path)| (name.clone(), format!("${path}").into())),
+        );
+        let mut stages = vec![
+            doc! { "$match": self.index.members() },
+            doc! { "$project": keys },
+        ];
+        stages.extend(names.iter().map(|name| doc! { "$unwind": { "path": format!("${name}"), "preserveNullAndEmptyArrays": true } }));
+        let key = Vec::from_iter(names.iter().map(|name| format!("${name}")));
+        stages.extend([
+            doc! { "$group": { "_id": key, "first": { "$first": "$_id" }, "last": { "$last": "$_id" } } },
+            doc! { "$match": { "$expr": { "$ne": ["$first", "$last"] } } },
+            doc! { "$limit": WRONG_ROWS as i64 },
+        ]);
+        for group in self.server.documents(self.scan(stages)).await? {
+            if let (Some(first), Some(last)) = (group.get("first"), group.get("last")) {
+                self.try_duplicates(&[first.clone(), last.clone()]).await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn scan(&self, stages: Vec<Document>) -> Document {
+        doc! {
+            "aggregate": self.collection,
+            "pipeline": stages,
+            "hint": { "$natural": 1 },
+            "collation": self.index.collation(),
+            "allowDiskUse": true,
+            "cursor": {},
+        }
+    }
+
     pub(super) async fn try_duplicates(&mut self, ids: &[Bson; 2]) -> Result<(), Fault> {
-        let Some((document, hint)) = self.fetch(&ids[0]).await? else {
+        let (Some((document, first)), Some((_, second))) =
+            (self.fetch(&ids[0]).await?, self.fetch(&ids[1]).await?)
+        else {
             return Ok(());
+        };
+        let hint = if first == second {
+            first
+        } else {
+            doc! { "$natural": 1 }
         };
         let filters = self.index.filters(&document, self.is_multikey);
         let is_a_whole_key = |filter: &&Document| filter.len() == self.index.key.len();
         for filter in filters.iter().filter(is_a_whole_key) {
-            let (both, mut rounds) = (self.query(filter, ids, &hint), 0);
+            let (both, mut rounds) = (self.query(filter, ids, Some(&hint)), 0);
             while rounds < ROUNDS && self.count(&both).await? == 2 {
                 rounds += 1;
             }
@@ -161,23 +222,18 @@ impl Auditor<'_> {
     }
 
     fn note(&mut self, problem: Problem, ids: &[Bson], filter: &Document) -> &mut Damage {
+        let ids = Vec::from_iter(ids.iter().map(shell::value)).join(" and ");
+        let row = match filter.is_empty() {
+            true => format!("_id {ids}"),
+            false => format!("_id {ids}, under {}", shell::document(filter)),
+        };
+        if self.damage.is_none() {
+            self.noted.clear();
+        }
         let damage = self
             .damage
             .get_or_insert_with(|| Damage::in_rows(problem, Vec::new()));
-        let start = format!(
-            "_id {}",
-            Vec::from_iter(ids.iter().map(shell::value)).join(" and ")
-        );
-        if !damage
-            .rows
-            .iter()
-            .any(|row| row.split(", under ").next() == Some(&start))
-        {
-            damage.rows.push(match filter.is_empty() {
-                true => start,
-                false => format!("{start}, under {}", shell::document(filter)),
-            });
-        }
+        damage.rows.extend(self.noted.insert(ids).then_some(row));
         damage
     }
 
@@ -188,7 +244,16 @@ impl Auditor<'_> {
         size: u64,
         count: u64,
     ) -> Result<(u64, bool), Fault> {
-        let (lookups, documents, is_all) = self.sample(size, count).await?;
+        let rate = (size as f64 / count.max(1) as f64).min(1.0);
+        let (found, is_all) = self
+            .look_up(doc! { "$match": { "$sampleRate": rate } })
+            .await?;
+        Ok((found, is_all && count <= size))
+    }
+
+    /// The same for the documents that pass the stage `choice`.
+    pub(super) async fn look_up(&mut self, choice: Document) -> Result<(u64, bool), Fault> {
+        let (lookups, documents, is_all) = self.sample(choice).await?;
         let (started, mut has_a_plan, mut refusal) = (Instant::now(), false, None);
         for Lookup {
             filter,
@@ -204,14 +269,12 @@ impl Auditor<'_> {
             if self.has_enough() || has_a_plan && started.elapsed() > time {
                 return Ok((earlier.max(1), false));
             }
-            let command = self
-                .query(&filter, &ids, &self.index.name)
-                .command(self.collection);
+            let command = self.query(&filter, &ids, None).command(self.collection);
             let found = async {
                 if !has_a_plan {
                     self.confirm_plan(command.clone()).await?;
                 }
-                self.server.documents(command).await
+                self.server.documents(command.clone()).await
             };
             let found = match found.await {
                 // A wildcard index may leave the path out.
@@ -222,6 +285,12 @@ impl Auditor<'_> {
                 found => found?,
             };
             has_a_plan = true;
+            if self.index.is_of_text()
+                && found.is_empty()
+                && text::has_no_terms(&self.server.explain(command).await?.into())
+            {
+                continue;
+            }
             let found: HashSet<_> = found
                 .iter()
                 .filter_map(|found| found.get("_id").map(shell::value))
@@ -240,23 +309,17 @@ impl Auditor<'_> {
     }
 
     /// The lookups, how many documents they are for, and whether those are all.
-    async fn sample(&self, size: u64, count: u64) -> Result<(Vec<Lookup>, u64, bool), Fault> {
+    async fn sample(&self, choice: Document) -> Result<(Vec<Lookup>, u64, bool), Fault> {
         let mut stages = vec![doc! { "$match": self.index.members() }];
         if !self.index.can_be_read_whole() {
             stages[0] = doc! { "$match": self.index.partial_filter() };
         }
-        if count > size {
-            stages.push(doc! { "$match": { "$sampleRate": size as f64 / count as f64 } });
-        }
-        let fields = self
-            .index
-            .key
-            .keys()
-            .map(|path| path.split('.').next().unwrap_or(path));
-        let fields: Document = fields
-            .map(|field| (field.to_owned(), Bson::Int32(1)))
-            .collect();
-        stages.extend((!fields.contains_key("$**")).then(|| doc! { "$project": fields }));
+        stages.push(choice);
+        stages.extend(
+            self.index
+                .projection()
+                .map(|fields| doc! { "$project": fields }),
+        );
 
         let (mut lookups, mut places) = (Vec::<Lookup>::new(), HashMap::new());
         let (mut documents, mut bytes) = (0, 0);
@@ -288,14 +351,7 @@ impl Auditor<'_> {
                 lookups[place].ids.push(id.clone());
             }
         };
-        let scan = doc! {
-            "aggregate": self.collection,
-            "pipeline": stages,
-            "hint": { "$natural": 1 },
-            "collation": self.index.collation(),
-            "cursor": {},
-        };
-        self.server.for_each(scan, add).await?;
-        Ok((lookups, documents, count <= size && bytes < SAMPLE_BYTES))
+        self.server.for_each(self.scan(stages), add).await?;
+        Ok((lookups, documents, bytes < SAMPLE_BYTES))
     }
 }

@@ -8,20 +8,23 @@ mod entries;
 mod index;
 mod lookups;
 mod sums;
+mod text;
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use mongodb::bson::{Document, doc};
 
 pub(super) use self::index::Index;
-use super::key::integer;
 use super::server::{self, Server};
 use crate::report::counted;
-use crate::subject::{Audit, Damage, Fault, WRONG_ROWS};
+use crate::subject::{Audit, Damage, Depth, Fault, WRONG_ROWS, Why};
 
 /// How many documents to look up in an index whose entries were all compared, and in any other.
 const FEW: u64 = 200;
 const MANY: u64 = 20_000;
+/// How many of the first documents a quick look is at.
+const GLANCE: u64 = 50;
 /// A writer can make suspects without end.
 const TIME_FOR_SUSPECTS: Duration = Duration::from_secs(30);
 
@@ -29,21 +32,23 @@ const TIME_FOR_SUSPECTS: Duration = Duration::from_secs(30);
 struct Auditor<'a> {
     server: &'a Server,
     collection: &'a str,
-    /// The collection in mongosh.
-    script: &'a str,
     index: &'a Index,
     /// Some document has several keys.
     is_multikey: bool,
     /// The wrong documents so far.
     damage: Option<Damage>,
+    /// Their `_id`s, so that each is named once.
+    noted: HashSet<String>,
 }
 
-/// `script` is the collection in mongosh. A fault that is a sign of damage is one in the collection.
+/// `script` is the collection in mongosh, which has about `count` documents. A fault that is a sign of damage is one in the collection.
 pub(super) async fn audit(
     server: &Server,
     collection: &str,
     script: &str,
     index: &Index,
+    count: u64,
+    depth: Depth,
 ) -> Result<Audit, Fault> {
     if let Some(reason) = index.obstacle() {
         return Ok(Audit::unsupported(reason));
@@ -51,36 +56,92 @@ pub(super) async fn audit(
     let mut auditor = Auditor {
         server,
         collection,
-        script,
         index,
         is_multikey: true,
         damage: None,
+        noted: HashSet::new(),
     };
-    let audit = auditor.compare().await;
-    let damage = match (auditor.damage, audit) {
+    let audit = match depth {
+        Depth::Quick if count > GLANCE => auditor.glance().await,
+        _ => auditor.compare(count).await,
+    };
+    let is_sound =
+        auditor.damage.is_none() && matches!(audit, Ok(Audit::Whole(_) | Audit::Sampled(_)));
+    if !is_sound && auditor.has_changed().await? {
+        return Ok(Audit::NotChecked(Why::Changed));
+    }
+    let damage = match (auditor.damage.take(), audit) {
         (Some(damage), _) => damage,
         (None, Err(fault @ Fault::Internal(_))) => {
-            let scan = doc! { "find": collection, "filter": { "_id": { "$exists": false } }, "hint": { "$natural": 1 } };
-            server.for_each(scan, |_| ()).await?;
+            read_documents(server, collection, Depth::Full).await?;
             Damage::unreadable(fault)
         }
         (None, audit) => return audit,
     };
-    Ok(damage.mended_by(index.rebuild(script)))
+    // The new index could not be built, and the old one would be gone.
+    if index.is_unique() {
+        let _ = auditor.find_duplicates().await;
+    }
+    Ok(auditor
+        .damage
+        .unwrap_or(damage)
+        .mended_by(index.rebuild(script)))
+}
+
+pub(super) async fn read_documents(
+    server: &Server,
+    collection: &str,
+    depth: Depth,
+) -> Result<Audit, Fault> {
+    let mut scan =
+        doc! { "find": collection, "projection": { "_id": 1 }, "hint": { "$natural": 1 } };
+    if depth == Depth::Quick {
+        scan.insert("limit", GLANCE as i64);
+    }
+    let mut count = 0;
+    server.for_each(scan, |_| count += 1).await?;
+    Ok(match depth {
+        Depth::Quick => Audit::Sampled(format!("{} read", counted(count, "document"))),
+        Depth::Full => Audit::Whole(count),
+    })
 }
 
 impl Auditor<'_> {
+    /// Whether the index has been dropped, or made again in another way.
+    async fn has_changed(&self) -> Result<bool, Fault> {
+        match self
+            .server
+            .documents(doc! { "listIndexes": self.collection })
+            .await
+        {
+            Ok(listed) => Ok(!listed.contains(&self.index.options)),
+            Err(Fault::Refused(_)) => Ok(true),
+            Err(fault) => Err(fault),
+        }
+    }
+
+    async fn glance(&mut self) -> Result<Audit, Fault> {
+        Ok(
+            match self.look_up(doc! { "$limit": GLANCE as i64 }).await? {
+                (0, _) => Audit::unsupported("the first documents have no value to look up"),
+                (found, _) => Audit::Sampled(format!("{} looked up", counted(found, "document"))),
+            },
+        )
+    }
+
     /// The result, unless it has left `damage`.
-    async fn compare(&mut self) -> Result<Audit, Fault> {
+    async fn compare(&mut self, count: u64) -> Result<Audit, Fault> {
         if !self.index.can_be_read_whole() {
-            let count = self
-                .server
-                .command(doc! { "count": self.collection })
-                .await?;
-            let count = count.get("n").and_then(integer).unwrap_or(0).unsigned_abs();
-            return Ok(match self.look_up_a_sample(MANY, count).await? {
-                (0, _) => Audit::unsupported("no document has a value to look up"),
-                (found, _) => Audit::Sampled(format!(
+            let (found, _) = self.look_up_a_sample(MANY, count).await?;
+            match self.find_dangling_entries(None).await {
+                // Not every kind can be read without a condition.
+                Ok(()) | Err(Fault::Refused(_) | Fault::Unknown(_)) => {}
+                Err(fault) => return Err(fault),
+            }
+            return Ok(match found {
+                0 if count == 0 => Audit::Whole(0),
+                0 => Audit::NotChecked(Why::Empty("no document has a value to look up".to_owned())),
+                _ => Audit::Sampled(format!(
                     "{found} of {} looked up",
                     counted(count.max(found), "document")
                 )),
@@ -101,9 +162,7 @@ impl Auditor<'_> {
             }
             self.try_suspect(suspect).await?;
         }
-        if self.damage.is_none() {
-            self.find_dangling_entries(compared.fetched).await?;
-        }
+        self.find_dangling_entries(Some(compared.fetched)).await?;
         let count = compared.documents;
         if self.damage.is_some() || count == 0 {
             return Ok(Audit::Whole(count));
@@ -114,6 +173,9 @@ impl Auditor<'_> {
         let documents = counted(count, "document");
         Ok(match is_complete {
             false => Audit::Sampled(format!("{documents}, but for some that kept changing")),
+            true if self.server.is_a_router => Audit::Sampled(format!(
+                "{documents}, but a router does not show entries that have none"
+            )),
             true if self.is_multikey && !is_all => Audit::Sampled(format!(
                 "the first key of {documents}, and all keys of {found}"
             )),

@@ -1,47 +1,51 @@
 //! Compares a table's indexes with the table, each dialect in its own way.
 
-use super::{Dialect, Table, postgres, sqlite};
-use crate::sql::Value;
-use crate::subject::{Audit, Fault};
+use std::sync::Arc;
+use std::time::Duration;
 
-/// Runs a statement, and gives its rows.
-pub(in crate::sql) trait Ask:
-    AsyncFnMut(&str) -> Result<Vec<Vec<Value>>, Fault>
-{
+use super::catalog::{Ask, Memo};
+use super::{Dialect, Table, postgres, sqlite};
+use crate::subject::{Audit, Depth, Fault, Part};
+
+/// At a megabyte a second, the slowest reading that is still taken for an engine at work.
+pub(super) fn reading_time(bytes: u64) -> Duration {
+    Duration::from_secs(bytes >> 20)
 }
-impl<F: AsyncFnMut(&str) -> Result<Vec<Vec<Value>>, Fault>> Ask for F {}
 
 pub(in crate::sql) enum Auditor {
-    Sqlite(sqlite::audit::Auditor),
+    Sqlite(Box<sqlite::audit::Auditor>),
     Postgres(postgres::audit::Auditor),
 }
 
 impl Auditor {
-    /// Reads from the catalogue how the table's indexes are ordered.
+    /// Reads how `table` is stored. With `None`, it audits what the engine stores for itself.
     pub(in crate::sql) async fn new(
         dialect: Dialect,
         ask: &mut impl Ask,
-        table: &Table,
+        table: Option<&Table>,
+        memo: Arc<Memo>,
     ) -> Result<Self, Fault> {
         Ok(match dialect {
-            Dialect::Sqlite => Self::Sqlite(sqlite::audit::Auditor::new(ask, table).await?),
+            Dialect::Sqlite => {
+                Self::Sqlite(sqlite::audit::Auditor::new(ask, table, memo).await?.into())
+            }
             Dialect::Postgres => Self::Postgres(postgres::audit::Auditor::new(ask, table).await?),
         })
     }
 
-    pub(in crate::sql) fn indexes(&self) -> Vec<String> {
+    pub(in crate::sql) fn parts(&self) -> Vec<Part> {
         match self {
-            Self::Sqlite(auditor) => auditor.indexes(),
-            Self::Postgres(auditor) => auditor.indexes(),
+            Self::Sqlite(auditor) => auditor.parts(),
+            Self::Postgres(auditor) => auditor.parts(),
         }
     }
 
     /// How much longer than usual a statement of the audit may take.
-    pub(in crate::sql) fn extra_time(&self, at: usize) -> std::time::Duration {
-        match self {
-            Self::Sqlite(_) => std::time::Duration::ZERO,
-            Self::Postgres(auditor) => auditor.extra_time(at),
-        }
+    pub(in crate::sql) fn extra_time(&self, at: usize) -> Duration {
+        reading_time(match self {
+            Self::Sqlite(auditor) => auditor.bytes(),
+            Self::Postgres(auditor) => auditor.bytes(at),
+        })
     }
 
     /// An error that is a sign of damage is one in the table. In the index, it is the result.
@@ -49,10 +53,11 @@ impl Auditor {
         &mut self,
         ask: &mut impl Ask,
         at: usize,
+        depth: Depth,
     ) -> Result<Audit, Fault> {
         match self {
-            Self::Sqlite(auditor) => auditor.audit(ask, at).await,
-            Self::Postgres(auditor) => auditor.audit(ask, at).await,
+            Self::Sqlite(auditor) => auditor.audit(ask, at, depth).await,
+            Self::Postgres(auditor) => auditor.audit(ask, at, depth).await,
         }
     }
 }

@@ -1,6 +1,19 @@
 //! What an engine knows about a table or view.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
+
+use super::sqlite::schema::Schema;
 use crate::sql::Value;
+use crate::subject::Fault;
+
+/// What is learnt of a whole database, so that it is not done again for each table.
+#[derive(Default)]
+pub(crate) struct Memo {
+    pub(super) schema: Mutex<Option<Arc<Schema>>>,
+    /// SQLite's check of all the pages has found nothing.
+    pub(super) is_verified: AtomicBool,
+}
 
 /// A table or a view. Everything in it is SQL, quoted where it has to be.
 pub(in crate::sql) struct Table {
@@ -10,8 +23,8 @@ pub(in crate::sql) struct Table {
     pub(in crate::sql) key: Option<Vec<String>>,
     pub(in crate::sql) indexes: Vec<Index>,
     pub(in crate::sql) is_view: bool,
-    /// One of SQLite's virtual tables.
-    pub(in crate::sql) is_virtual: bool,
+    /// SQLite's schema, as it was when this was read.
+    pub(super) schema: Option<Arc<Schema>>,
     /// The name of SQLite's rowid, which not every table has.
     pub(in crate::sql) rowid: Option<String>,
 }
@@ -32,12 +45,12 @@ pub(in crate::sql) struct Index {
     pub(in crate::sql) filter: Option<String>,
 }
 
-/// Runs a statement, and gives its rows or the error's message.
-pub(in crate::sql) trait Run:
-    AsyncFnMut(&str) -> Result<Vec<Vec<Value>>, String>
+/// Runs a statement, and gives its rows.
+pub(in crate::sql) trait Ask:
+    AsyncFnMut(&str) -> Result<Vec<Vec<Value>>, Fault>
 {
 }
-impl<F: AsyncFnMut(&str) -> Result<Vec<Vec<Value>>, String>> Run for F {}
+impl<F: AsyncFnMut(&str) -> Result<Vec<Vec<Value>>, Fault>> Ask for F {}
 
 pub(in crate::sql) fn cell(row: &[Value], at: usize) -> &Value {
     row.get(at).unwrap_or(&Value::Null)

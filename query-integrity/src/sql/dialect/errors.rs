@@ -55,11 +55,12 @@ impl ErrorTable {
     }
 }
 
-/// An error with its SQLSTATE. It stays one when an engine that wraps a driver passes it on.
+/// An error with its SQLSTATE, or the name of SQLite's result code. It stays one when an engine that
+/// wraps a driver passes it on.
 #[derive(Debug)]
-pub(in crate::sql) struct CodedError {
-    pub(in crate::sql) code: String,
-    pub(in crate::sql) message: String,
+pub(crate) struct CodedError {
+    pub(crate) code: String,
+    pub(crate) message: String,
 }
 
 impl fmt::Display for CodedError {

@@ -9,10 +9,12 @@ mod profile;
 pub(super) mod sqlite;
 
 pub(super) use self::audit::Auditor;
+pub(crate) use self::catalog::Memo;
+use self::catalog::{Ask, cell};
 pub(super) use self::catalog::{Definitions, Table};
-use self::catalog::{Run, cell};
 use self::profile::{Hints, PlannerRoute, Profile};
 pub(super) use self::profile::{Liberty, Settings};
+use crate::subject::Fault;
 
 /// A variety of SQL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,15 +47,15 @@ impl Dialect {
     /// Says which of a table's indexes `error`, a sign of damage, comes from, if that can be known.
     pub(super) async fn damaged_indexes(
         self,
-        run: &mut impl Run,
+        ask: &mut impl Ask,
         table: &Table,
         error: &str,
     ) -> Vec<String> {
         match self {
-            Self::Sqlite => sqlite::catalog::damaged_indexes(run, table, error).await,
+            Self::Sqlite => sqlite::catalog::damaged_indexes(ask, table, error).await,
             Self::Postgres => {
                 let names = Vec::from_iter(table.indexes.iter().map(|index| index.name.clone()));
-                postgres::catalog::damaged_indexes(run, &names, error).await
+                postgres::catalog::damaged_indexes(ask, &names, error).await
             }
         }
     }
@@ -61,26 +63,33 @@ impl Dialect {
     /// Reads how the view `table` is defined.
     pub(super) async fn definitions(
         self,
-        run: &mut impl Run,
+        ask: &mut impl Ask,
         table: &Table,
-    ) -> Result<Definitions, String> {
+    ) -> Result<Definitions, Fault> {
         match self {
-            Self::Sqlite => sqlite::catalog::definitions(run, table).await,
-            Self::Postgres => postgres::catalog::definitions(run, table).await,
+            Self::Sqlite => sqlite::catalog::definitions(ask, table).await,
+            Self::Postgres => postgres::catalog::definitions(ask, table).await,
         }
     }
 
     /// Reads the table or view `name` from the catalogue.
-    pub(super) async fn table(self, run: &mut impl Run, name: &str) -> Result<Table, String> {
+    pub(super) async fn table(
+        self,
+        ask: &mut impl Ask,
+        name: &str,
+        memo: &Memo,
+    ) -> Result<Table, Fault> {
         let table = match self {
-            Self::Sqlite => sqlite::catalog::table(run, name).await,
-            Self::Postgres => postgres::catalog::table(run, name).await,
+            Self::Sqlite => sqlite::catalog::table(ask, name, memo).await,
+            Self::Postgres => postgres::catalog::table(ask, name).await,
         };
-        if let Some(table) = table.map_err(|error| format!("cannot read the schema: {error}"))? {
+        if let Some(table) = table? {
             return Ok(table);
         }
-        let rows = run(self.profile().listing).await?;
-        let of_the_user = rows.iter().filter(|row| cell(row, 1).integer() == Some(1));
+        let rows = ask(self.profile().listing).await?;
+        let of_the_user = rows
+            .iter()
+            .filter(|row| cell(row, 1).integer() == Some(1) && cell(row, 2).text() != "catalogue");
         let others: Vec<_> = of_the_user
             .take(30)
             .map(|row| cell(row, 0).text())
@@ -90,8 +99,8 @@ impl Dialect {
         } else {
             others.join(", ")
         };
-        Err(format!(
+        Err(Fault::Refused(format!(
             "there is no table or view `{name}`; the database has {others}"
-        ))
+        )))
     }
 }

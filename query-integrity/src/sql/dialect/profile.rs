@@ -37,8 +37,8 @@ pub(in crate::sql) struct Profile {
     /// Reads one row of a plan, if it is a step.
     pub(in crate::sql) plan_step: fn(&[Value]) -> Option<&str>,
 
-    /// The query for all tables and views. A row has the name, 1 if it is part of checking the whole
-    /// database or else 0, and other spellings of the name.
+    /// The query for all tables and views. A row has the name; 1 if it is part of checking the whole
+    /// database; `table`, `view` or `catalogue`; 1 if it reads a foreign table; and other spellings of the name.
     pub(in crate::sql) listing: &'static str,
     /// What follows a table's name to give about one row in this many, without reading every column.
     pub(in crate::sql) one_row_in: fn(&Table, i64) -> Option<String>,
@@ -48,6 +48,8 @@ pub(in crate::sql) struct Profile {
     pub(in crate::sql) lets_writers_in: Option<(&'static str, &'static str)>,
     /// The settings of a session on the user's data.
     pub(in crate::sql) read_only: Settings,
+    /// Where a pooler may hand a session on, `read_only` lasts for one transaction. This begins it.
+    pub(in crate::sql) transaction: Option<&'static str>,
     /// Begins a transaction whose queries all see the same data.
     pub(in crate::sql) snapshot: &'static str,
 

@@ -1,5 +1,6 @@
 //! PostgreSQL, through its simple query protocol, which gives every type as text.
 
+use tokio_postgres::error::{DbError, SqlState};
 use tokio_postgres::{Client, SimpleQueryMessage};
 
 use crate::sql::dialect::errors::CodedError;
@@ -19,7 +20,7 @@ impl Engine for Client {
                     .as_db_error()
                     .map(|refusal| {
                         CodedError {
-                            code: refusal.code().code().to_owned(),
+                            code: code(refusal).code().to_owned(),
                             message: refusal.message().to_owned(),
                         }
                         .into()
@@ -42,5 +43,25 @@ impl Engine for Client {
             )
         });
         rows.collect()
+    }
+}
+
+/// A file of the database that is gone or cannot be read is damage. Its error has the same code as
+/// a missing library or a missing `GRANT`, and differs in the part of the server that raises it.
+fn code(error: &DbError) -> &SqlState {
+    let of_a_file = [
+        SqlState::UNDEFINED_FILE,
+        SqlState::IO_ERROR,
+        SqlState::INSUFFICIENT_PRIVILEGE,
+        SqlState::WRONG_OBJECT_TYPE,
+    ];
+    let is_in_storage = matches!(error.file(), Some("md.c" | "slru.c" | "dbsize.c"));
+    // A query also writes the pages of other tables, to make room.
+    let writes = error
+        .routine()
+        .is_some_and(|routine| routine.starts_with("mdwrite"));
+    match is_in_storage && !writes && of_a_file.contains(error.code()) {
+        true => &SqlState::DATA_CORRUPTED,
+        false => error.code(),
     }
 }

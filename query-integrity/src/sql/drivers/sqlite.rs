@@ -1,8 +1,9 @@
 //! SQLite, in this process.
 
-use rusqlite::Connection;
 use rusqlite::types::ValueRef;
+use rusqlite::{Connection, ErrorCode, ffi};
 
+use crate::sql::dialect::errors::CodedError;
 use crate::sql::{Dialect, Engine, Value};
 use crate::subject::Result;
 
@@ -17,16 +18,33 @@ impl Engine for Connection {
     }
 
     async fn run(&mut self, sql: &str) -> Result<Vec<Vec<Value>>> {
-        // SQLite's own words, without the statement and the error code that rusqlite adds.
-        query(self, sql).map_err(|error| match error {
-            rusqlite::Error::SqliteFailure(_, Some(message)) => message.into(),
-            other => other
-                .to_string()
-                .split(&format!(" in {sql}"))
-                .next()
-                .unwrap_or_default()
-                .into(),
+        query(self, sql).map_err(|error| {
+            let code = error.sqlite_error().and_then(code);
+            // SQLite's own words, without the statement and the error code that rusqlite adds.
+            let message = match error {
+                rusqlite::Error::SqliteFailure(_, Some(message)) => message,
+                other => other
+                    .to_string()
+                    .split(&format!(" in {sql}"))
+                    .next()
+                    .unwrap_or_default()
+                    .to_owned(),
+            };
+            match code.map(str::to_owned) {
+                Some(code) => CodedError { code, message }.into(),
+                None => message.into(),
+            }
         })
+    }
+}
+
+/// The name of a result code, if it says more than that there was an error.
+fn code(error: &ffi::Error) -> Option<&'static str> {
+    match error.code {
+        ErrorCode::DatabaseBusy => Some("BUSY"),
+        ErrorCode::DatabaseCorrupt => Some("CORRUPT"),
+        ErrorCode::NotADatabase => Some("NOTADB"),
+        _ => (i32::from(error.extended_code) == ffi::SQLITE_IOERR_READ).then_some("IOERR_READ"),
     }
 }
 

@@ -1,13 +1,14 @@
 //! Derives conditions that split a table's rows, from a sample of its values.
 
 use std::cmp::Ordering;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use crate::hunt::splits;
 use crate::sql::connection::{Connection, Reply};
 use crate::sql::dialect::Table;
 use crate::sql::{Dialect, Engine, Value};
-use crate::subject::{Gap, Why};
+use crate::subject::{Fault, Gap, Why};
 
 const SAMPLE_ROWS: i64 = 1000;
 /// A table with more rows than this is checked in slices of about `SLICE_ROWS`.
@@ -38,7 +39,7 @@ pub(super) async fn derive<E: Engine>(
     connection: &mut Connection<E>,
     table: &Table,
     left_out: &mut Vec<Gap>,
-) -> Result<Conditions, String> {
+) -> Result<Conditions, Fault> {
     let (dialect, name) = (connection.dialect, &table.name);
     let count = connection
         .value(&format!("SELECT count(*) FROM {name}"))
@@ -80,11 +81,11 @@ pub(super) async fn derive<E: Engine>(
             .await;
         left_out.extend(tried.err().map(|error| Gap::new(what, error)));
     }
-    let rows = sample(connection, table, count, &operands)
-        .await
-        .map_err(|error| format!("cannot read {name}: {}", error.message()))?;
+    let rows = sample(connection, table, count, &operands).await?;
     if rows.is_empty() {
-        return Err(format!("{name} has no rows, so every query would agree"));
+        return Err(Fault::Refused(format!(
+            "{name} has no rows, so every query would agree"
+        )));
     }
     let column = |at: usize| {
         rows.iter()
@@ -101,15 +102,22 @@ pub(super) async fn derive<E: Engine>(
     let short_columns = operands[..table.columns.len()].to_vec();
 
     let mut drafts = Vec::new();
+    // For each value, the first columns that have it.
+    let mut holders = HashMap::<&Value, Vec<usize>>::new();
     for (at, operand) in operands.iter().enumerate() {
         let mut values: Vec<_> = column(at).collect();
         values.sort_by(|a, b| order(a, b));
         let values = splits(&values);
         let mut kinds = on_values(dialect, operand, &values);
         // Two columns are worth comparing if they have a value in common.
-        let others = (0..at)
-            .filter(|&other| column(other).any(|value| values.contains(&value)))
+        let others = values.iter().filter_map(|value| holders.get(value));
+        let others = BTreeSet::from_iter(others.flatten().copied())
+            .into_iter()
             .take(2);
+        for value in column(at) {
+            let holders = holders.entry(value).or_default();
+            holders.extend((holders.len() < 2 && !holders.contains(&at)).then_some(at));
+        }
         kinds.extend(others.map(|other| {
             ["=", "<", "<>"]
                 .map(|op| format!("{operand} {op} {}", operands[other]))
@@ -144,7 +152,9 @@ pub(super) async fn derive<E: Engine>(
         families.extend(accepted(connection, name, kinds).await);
     }
     if families.is_empty() {
-        return Err(format!("the engine accepts no condition on {name}"));
+        return Err(Fault::Refused(format!(
+            "the engine accepts no condition on {name}"
+        )));
     }
 
     let mut slices = Vec::new();

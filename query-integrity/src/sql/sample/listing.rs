@@ -2,14 +2,14 @@
 
 use crate::sql::connection::{Connection, Owner};
 use crate::sql::{Engine, Value};
-use crate::subject::{Contents, Fault, Object};
+use crate::subject::{Contents, Fault, Object, ObjectKind};
 
 pub(crate) async fn contents(engine: impl Engine) -> Result<Contents, Fault> {
     let mut connection = Connection::new(engine, Owner::User);
     connection.reset().await?;
     let rows = connection.ask(connection.dialect.profile().listing).await?;
     let object = |row: Vec<Value>| {
-        let [name, is_default, others @ ..] = &row[..] else {
+        let [name, is_default, kind, is_foreign, others @ ..] = &row[..] else {
             return None;
         };
         let others = others.iter().filter(|other| **other != Value::Null);
@@ -18,7 +18,13 @@ pub(crate) async fn contents(engine: impl Engine) -> Result<Contents, Fault> {
             other_names: others.map(|other| other.text().to_owned()).collect(),
             ignores_case: true,
             is_default: is_default.integer() == Some(1),
-            ..Object::default()
+            kind: match kind.text() {
+                "view" => ObjectKind::View,
+                "catalogue" => ObjectKind::Catalogue,
+                _ => ObjectKind::Table,
+            },
+            is_foreign: is_foreign.integer() == Some(1),
+            member: None,
         })
     };
     Ok(Contents {

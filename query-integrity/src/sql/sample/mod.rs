@@ -9,6 +9,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::hash::{BuildHasher, Hash};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::quality::FixedState;
@@ -17,7 +18,7 @@ use self::conditions::Conditions;
 #[cfg(feature = "cli")]
 pub(crate) use self::listing::contents;
 use super::connection::{Connection, Owner};
-use super::dialect::{Auditor, Table};
+use super::dialect::{Auditor, Memo, Table};
 use super::select::{self, Selects, Statement};
 use super::{Dialect, Engine, Value};
 use crate::expr::{Expr, Op};
@@ -83,14 +84,28 @@ impl fmt::Debug for Identity {
 }
 
 impl<E: Engine> Sample<E> {
-    /// Reads only the catalogue. The subject can be audited, and has no conditions to draw.
-    #[cfg(feature = "cli")]
-    pub(crate) async fn open_for_audit(engine: E, name: &str) -> Result<Self, Fault> {
-        Self::open_with(engine, name, false).await
+    pub(crate) async fn open(engine: E, name: &str, memo: Arc<Memo>) -> Result<Self, Fault> {
+        Self::open_with(engine, Some(name), true, memo).await
     }
 
-    pub(crate) async fn open_with(engine: E, name: &str, samples: bool) -> Result<Self, Fault> {
-        // Nothing here writes. With the session's settings, nor can a view or a function that a query calls.
+    /// Reads only the catalogue. The subject can be audited, and has no conditions to draw.
+    /// Without a name, it is all that the engine stores for itself.
+    #[cfg(feature = "cli")]
+    pub(crate) async fn open_for_audit(
+        engine: E,
+        name: Option<&str>,
+        memo: Arc<Memo>,
+    ) -> Result<Self, Fault> {
+        Self::open_with(engine, name, false, memo).await
+    }
+
+    async fn open_with(
+        engine: E,
+        name: Option<&str>,
+        samples: bool,
+        memo: Arc<Memo>,
+    ) -> Result<Self, Fault> {
+        // Nothing here writes. With the connection's settings, nor can a view or a function that a query calls.
         let mut connection = Connection::new(engine, Owner::User);
         connection.reset().await?;
         let mut sample = Self {
@@ -107,9 +122,9 @@ impl<E: Engine> Sample<E> {
             selects: Selects::default(),
             left_out: Vec::new(),
         };
-        let read = sample.read(name, samples).await;
+        let read = sample.read(name, samples, memo).await;
         let Some((fault, statement)) = sample.connection.first_bug.take() else {
-            return read.map(|()| sample).map_err(Fault::Lost);
+            return read.map(|()| sample);
         };
         if let Fault::Crashed(message) = &fault {
             // Someone may have ended the process, so a crash counts only if it happens again.
@@ -129,38 +144,34 @@ impl<E: Engine> Sample<E> {
             setup: Vec::new(),
             statement,
         });
-        sample.unreadable = read.err();
+        sample.unreadable = read.err().map(Fault::into_message);
         Ok(sample)
     }
 
     /// Learns the table's indexes and, if it `samples`, its conditions and routes.
-    async fn read(&mut self, name: &str, samples: bool) -> Result<(), String> {
+    async fn read(
+        &mut self,
+        name: Option<&str>,
+        samples: bool,
+        memo: Arc<Memo>,
+    ) -> Result<(), Fault> {
         let connection = &mut self.connection;
         let (dialect, hints) = (connection.dialect, &connection.dialect.profile().hints);
-        let table = dialect
-            .table(
-                &mut async |sql: &str| connection.ask(sql).await.map_err(Fault::into_message),
-                name,
-            )
-            .await?;
-        let table = self.table.insert(table);
-        match Auditor::new(
-            dialect,
-            &mut async |sql: &str| connection.ask(sql).await,
-            table,
-        )
-        .await
-        {
+        let mut ask = async |sql: &str| connection.ask(sql).await;
+        if let Some(name) = name {
+            self.table = Some(dialect.table(&mut ask, name, &memo).await?);
+        }
+        match Auditor::new(dialect, &mut ask, self.table.as_ref(), memo).await {
             Ok(auditor) => self.auditor = Some(auditor),
             // An engine that only borrows the dialect may lack that part of the catalogue.
             Err(fault) if samples => self
                 .left_out
                 .push(Gap::new("the audit of the indexes", fault)),
-            Err(fault) => return Err(fault.into_message()),
+            Err(fault) => return Err(fault),
         }
-        if !samples {
+        let Some(table) = self.table.as_mut().filter(|_| samples) else {
             return Ok(());
-        }
+        };
         // In SQLite, `IS TRUE` would then compare with the column.
         let hides_true = table
             .columns
@@ -179,7 +190,7 @@ impl<E: Engine> Sample<E> {
             // Not every type can be sorted, and not every engine has every route.
             match connection.ask(&way.around("1 = 0")).await {
                 Ok(_) => self.selects.ways.push(way),
-                Err(fault) if connection.is_down() => return Err(fault.into_message()),
+                Err(fault) if connection.is_down() => return Err(fault),
                 Err(fault)
                     if hints
                         .as_ref()
@@ -203,9 +214,8 @@ impl<E: Engine> Sample<E> {
         let (_, diagnosis) = match self.diagnosis.take().filter(|(known, _)| known == error) {
             Some(known) => self.diagnosis.insert(known),
             None => {
-                let mut run =
-                    async |sql: &str| connection.ask(sql).await.map_err(Fault::into_message);
-                let indexes = dialect.damaged_indexes(&mut run, table, error).await;
+                let mut ask = async |sql: &str| connection.ask(sql).await;
+                let indexes = dialect.damaged_indexes(&mut ask, table, error).await;
                 let lines = indexes.iter().map(|index| {
                     format!("\nthe index {index} is damaged; REINDEX builds it again")
                 });
@@ -266,16 +276,16 @@ async fn keep_steady_columns<E: Engine>(
     connection: &mut Connection<E>,
     table: &mut Table,
     left_out: &mut Vec<Gap>,
-) -> Result<bool, String> {
+) -> Result<bool, Fault> {
     let (dialect, profile) = (connection.dialect, connection.dialect.profile());
-    let mut run = async |sql: &str| connection.ask(sql).await.map_err(Fault::into_message);
-    let definitions = dialect.definitions(&mut run, table).await?;
+    let mut ask = async |sql: &str| connection.ask(sql).await;
+    let definitions = dialect.definitions(&mut ask, table).await?;
     let steadiness = view::steadiness(&definitions, &table.columns, profile.has_bare_columns)
         .map_err(|cause| {
-            format!(
+            Fault::Refused(format!(
                 "the rows of {} may depend on the plan, because of {cause}",
                 table.name
-            )
+            ))
         })?;
     let mut causes = steadiness.columns.into_iter();
     table.columns.retain(|column| {
@@ -304,7 +314,7 @@ async fn keep_readable_columns<E: Engine>(
     connection: &mut Connection<E>,
     table: &mut Table,
     left_out: &mut Vec<Gap>,
-) -> Result<(), String> {
+) -> Result<(), Fault> {
     let name = table.name.clone();
     let mut read = async |columns: &str| {
         connection
@@ -330,7 +340,7 @@ async fn keep_readable_columns<E: Engine>(
         }
     }
     match table.columns.is_empty() {
-        true => Err(format!("cannot read {name}: {}", fault.message())),
+        true => Err(fault),
         false => Ok(()),
     }
 }
@@ -428,16 +438,15 @@ impl<E: Engine> Backend for Sample<E> {
     }
 
     fn parts(&self) -> Vec<Part> {
-        let indexes = self.auditor.iter().flat_map(Auditor::indexes);
-        indexes.map(|name| Part::index(&name)).collect()
+        self.auditor.as_ref().map_or(Vec::new(), Auditor::parts)
     }
 
-    async fn audit(&mut self, index: usize, _: Depth) -> Result<Audit, Fault> {
+    async fn audit(&mut self, at: usize, depth: Depth) -> Result<Audit, Fault> {
         let (connection, auditor) = (&mut self.connection, self.auditor.as_mut());
-        let auditor = auditor.expect("it has named the index");
-        connection.extra_time = auditor.extra_time(index);
+        let auditor = auditor.expect("it has listed the part");
+        connection.extra_time = auditor.extra_time(at);
         let audit = auditor
-            .audit(&mut async |sql: &str| connection.ask(sql).await, index)
+            .audit(&mut async |sql: &str| connection.ask(sql).await, at, depth)
             .await;
         connection.extra_time = Duration::ZERO;
         audit
@@ -450,15 +459,12 @@ impl<E: Engine> Backend for Sample<E> {
     /// One after the other, but in one snapshot, so that another client's writes raise no alarm.
     async fn run_together(&mut self, queries: Vec<Query>) -> Vec<Result<Answer<Identity>, Fault>> {
         let started = Instant::now();
-        let mut has_begun = self
-            .connection
-            .accepts(self.connection.dialect.profile().snapshot)
-            .await;
+        self.connection.begin_snapshot().await;
         let (mut answers, mut error) = (Vec::new(), None);
         for query in &queries {
             // The runner asks again before it believes a violation, so a snapshot only saves time.
-            if has_begun && self.blocks_writers && started.elapsed() > LONGEST_LOCK {
-                has_begun = !self.connection.accepts("ROLLBACK").await;
+            if self.blocks_writers && started.elapsed() > LONGEST_LOCK {
+                self.connection.end_snapshot().await;
             }
             match self.steady_answer(query).await {
                 Ok(answer) => answers.push(Ok(answer)),
@@ -468,9 +474,7 @@ impl<E: Engine> Backend for Sample<E> {
                 }
             }
         }
-        if has_begun {
-            self.connection.accepts("ROLLBACK").await;
-        }
+        self.connection.end_snapshot().await;
         let has_timed_out = matches!(&error, Some(Fault::Hindered(Hindrance::TimeLimit, _)));
         self.time_outs = if has_timed_out { self.time_outs + 1 } else { 0 };
         if let Some(fault) = error {

@@ -58,6 +58,7 @@ fn tls_passwords_variables_and_sockets_work_as_in_libpq() {
             "certificate verify failed",
         ),
         ("localhost?sslmode=require", "", ""),
+        ("localhost?sslnegotiation=direct", "", "sslmode=require"),
         ("localhost?sslmode=allow", "", ""),
         ("", "PGHOST=localhost", ""),
         ("localhost", "PGSSLMODE=disable", "rejects connection"),
@@ -75,7 +76,12 @@ fn tls_passwords_variables_and_sockets_work_as_in_libpq() {
         ("", &socket, ""),
     ] {
         let output = Command::new(env!("CARGO_BIN_EXE_query-integrity"))
-            .args(["--relation", "indexes", "-u", &format!("postgres://{url}")])
+            .args([
+                "--relation=indexes",
+                "-ct",
+                "-u",
+                &format!("postgres://{url}"),
+            ])
             .current_dir(&folder)
             .env_clear()
             .env("HOME", home.path())

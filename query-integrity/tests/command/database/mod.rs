@@ -1,9 +1,19 @@
 //! The check of a whole database: damage is found, and nothing else is reported.
 
+#[cfg(unix)]
+mod cluster;
 mod connections;
+#[cfg(unix)]
+mod damage;
 mod mongodb;
+mod mongodb_members;
 mod postgres;
+mod postgres_gaps;
+#[cfg(unix)]
+mod postgres_servers;
 mod sqlite;
+#[cfg(unix)]
+mod sqlite_files;
 
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -39,17 +49,18 @@ impl Checked {
         self.lines.iter().filter(move |line| line["type"] == kind)
     }
 
-    /// The objects with this result.
+    /// The objects with this result, but for the engine's own.
     fn objects(&self, result: &str) -> Vec<&str> {
         let objects = self
             .of_type("object")
             .filter(|line| line["result"] == result);
         objects
             .map(|line| line["object"].as_str().unwrap())
+            .filter(|name| !["sqlite_master", "pg_catalog"].contains(name))
             .collect()
     }
 
-    /// The indexes with this result, sorted and without quotes.
+    /// The indexes with this result, sorted and without quotes. Of the engine's own, only those that failed.
     fn indexes(&self, result: &str) -> Vec<&str> {
         let checks = self
             .of_type("object")
@@ -57,6 +68,7 @@ impl Checked {
         let names = checks.filter(|check| check["result"] == result);
         let names = names.filter_map(|check| check["name"].as_str()?.strip_prefix("index "));
         let mut names = Vec::from_iter(names.map(|name| name.trim_matches('"')));
+        names.retain(|name| result == "failed" || !name.starts_with("pg_"));
         names.sort_unstable();
         names
     }
@@ -80,6 +92,21 @@ impl Checked {
         assert!(report.contains(words), "{report}");
     }
 
+    /// The lines of the report on `index` between its headline and its queries.
+    fn named_rows(&self, index: &str) -> Vec<&str> {
+        let lines = self.damage(index)["report"].as_str().unwrap().lines();
+        lines
+            .skip(1)
+            .map_while(|line| line.strip_prefix("-- "))
+            .collect()
+    }
+
+    /// The flags that the summary offers.
+    fn to_accept(&self) -> String {
+        let words = self.lines.last().unwrap()["to_accept"].as_array().unwrap();
+        Vec::from_iter(words.iter().filter_map(Value::as_str)).join(" ")
+    }
+
     #[track_caller]
     fn assert_left_out(&self, object: &str, words: &str) {
         let line = self.of_type("object").find(|line| line["object"] == object);
@@ -96,6 +123,18 @@ impl Checked {
         assert_eq!(self.status, status, "{}", self.printed);
         self
     }
+}
+
+#[track_caller]
+fn wait_until(mut is_so: impl FnMut() -> bool) {
+    let is_so_soon = |_| {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        is_so()
+    };
+    assert!(
+        (0..6000).any(is_so_soon),
+        "it did not happen in two minutes"
+    );
 }
 
 /// Runs `work` while another thread runs `write`, which is to end once its argument returns false.

@@ -1,4 +1,4 @@
-use mongodb::bson::{Document, doc};
+use mongodb::bson::{DateTime, Document, doc};
 use mongodb::error::Result;
 use mongodb::{Client, Collection};
 
@@ -8,12 +8,12 @@ use crate::mongod::Server;
 const WHOLE: [&str; 8] = [
     "_id_", "collated", "compound", "hashed", "multikey", "partial", "sparse", "unique",
 ];
-const SAMPLED: [&str; 2] = ["geo", "wildcard"];
+const SAMPLED: [&str; 4] = ["geo", "text", "wildcard", "wildcard_compound"];
 
 fn item(id: i32, n: i32) -> Document {
     let mut item = doc! {
         "_id": id, "u": id, "n": n, "s": format!("Pärt{n}"), "tags": [n % 3, n + 10], "price": 1.0 / f64::from(n + 1),
-        "at": { "type": "Point", "coordinates": [n % 90, 1] }, "extra": { "k": n },
+        "at": { "type": "Point", "coordinates": [n % 90, 1] }, "extra": { "k": n }, "more": { "k": n }, "words": format!("The dogs, w{n} and the others"),
     };
     item.extend((n % 2 == 0).then(|| ("even".to_owned(), n.into())));
     item
@@ -39,6 +39,8 @@ async fn items(client: &Client, database: &str) -> Result<Collection<Document>> 
         doc! { "name": "collated", "key": { "s": -1 }, "collation": { "locale": "en", "strength": 2, "numericOrdering": true } },
         doc! { "name": "hashed", "key": { "n": "hashed" } },
         doc! { "name": "wildcard", "key": { "extra.$**": 1 } },
+        doc! { "name": "wildcard_compound", "key": { "u": 1, "more.$**": 1 } },
+        doc! { "name": "text", "key": { "words": "text" } },
         doc! { "name": "geo", "key": { "at": "2dsphere" } },
     ];
     database
@@ -48,7 +50,7 @@ async fn items(client: &Client, database: &str) -> Result<Collection<Document>> 
 }
 
 /// Runs `write` while the server leaves out a `step` in keeping `index`.
-async fn skipping<T>(
+pub(super) async fn skipping<T>(
     client: &Client,
     step: &str,
     index: &str,
@@ -116,6 +118,86 @@ fn one_wrong_document_is_found_in_every_kind_of_index() {
 
 #[test]
 #[ignore = "needs MONGOD"]
+fn clustered_collections_time_series_duplicates_and_migrations() {
+    let server = Server::start("MONGOD", &["--setParameter", "enableTestCommands=1"]);
+    let index = |on: &str, mut index: Document| {
+        index.insert("name", "i");
+        doc! { "createIndexes": on, "indexes": [index] }
+    };
+    server.with_client("", async |client| {
+        let db = client.database("shop");
+        db.run_command(doc! { "create": "clustered", "clusteredIndex": { "key": { "_id": 1 }, "unique": true } }).await?;
+        db.run_command(doc! { "create": "series", "timeseries": { "timeField": "t", "metaField": "u" } }).await?;
+        for name in ["clustered", "series", "twice", "hidden", "migrated"] {
+            let documents = (0..300).map(|n| doc! { "_id": format!("k{n}"), "n": n, "u": n, "t": DateTime::now() });
+            db.collection(name).insert_many(documents).await?;
+            db.run_command(index(name, doc! { "key": { "n": 1 }, "unique": name == "twice", "hidden": name == "hidden" })).await?;
+        }
+        Ok(())
+    });
+    let audit = |arguments: &str| {
+        check(
+            &server.url(""),
+            &format!("-db shop --relation indexes {arguments}"),
+        )
+    };
+    assert_eq!(audit("").with_status(3).to_accept(), "--skip hidden.i");
+    audit("--skip hidden.i --time 1m").with_status(0);
+
+    let migrate = |goes_on: &dyn Fn() -> bool| {
+        server.with_client("", async |client| {
+            let db = client.database("shop");
+            for least in [150, 0].into_iter().cycle().take_while(|_| goes_on()) {
+                db.run_command(doc! { "dropIndexes": "migrated", "index": "i" }).await?;
+                let form = doc! { "key": { "n": 1 }, "partialFilterExpression": { "u": { "$gte": least } } };
+                db.run_command(index("migrated", form)).await?;
+                std::thread::sleep(std::time::Duration::from_millis(100));
+            }
+            Ok(())
+        })
+    };
+    let checked = while_writing(migrate, || [(); 5].map(|()| audit("-c migrated")));
+    checked
+        .iter()
+        .for_each(|checked| assert_ne!(checked.status, 1, "{}", checked.printed));
+
+    server.with_client("", async |client| {
+        let [clustered, series, twice] =
+            ["clustered", "series", "twice"].map(|name| client.database("shop").collection(name));
+        skipping(
+            &client,
+            "skipUnindexingDocumentWhenDeleted",
+            "i",
+            clustered.delete_one(doc! { "_id": "k7" }),
+        )
+        .await?;
+        skipping(
+            &client,
+            "skipIndexNewRecords",
+            "",
+            series.insert_one(doc! { "n": 1, "u": -1, "t": DateTime::now() }),
+        )
+        .await?;
+        skipping(
+            &client,
+            "skipIndexNewRecords",
+            "",
+            twice.insert_one(doc! { "_id": "again", "n": 7 }),
+        )
+        .await
+    });
+    let checked = audit("").with_status(1);
+    assert_eq!(checked.objects("failed"), ["clustered", "series", "twice"]);
+    for words in [
+        r#"_id \"k7\" and \"again\""#,
+        r#"(\"series\").createIndex({n: 1}"#,
+    ] {
+        assert!(checked.printed.contains(words), "{}", checked.printed);
+    }
+}
+
+#[test]
+#[ignore = "needs MONGOD"]
 fn views_a_writer_and_a_wrong_stored_count_raise_no_alarm() {
     let mut server = Server::start("MONGOD", &[]);
     server.with_client("", async |client| {
@@ -166,7 +248,7 @@ fn views_a_writer_and_a_wrong_stored_count_raise_no_alarm() {
     .with_status(0);
     assert_eq!(
         checked.indexes("whole").len() + checked.indexes("sampled").len(),
-        10
+        12
     );
 
     server.with_client("", async |client| {

@@ -4,7 +4,7 @@ use crate::{postgres, variable};
 /// A database of a test's own, which is dropped with this value.
 pub(super) struct Database {
     pub(super) name: String,
-    url: String,
+    pub(super) url: String,
 }
 
 impl Database {
@@ -22,8 +22,19 @@ impl Database {
         database
     }
 
-    fn run(&self, statements: &str) {
+    pub(super) fn run(&self, statements: &str) {
         postgres(&self.url, statements);
+    }
+
+    /// Runs `statement` without `indexes` noticing.
+    pub(super) fn behind_the_back_of(&self, indexes: &[&str], statement: &str) {
+        let ready = |is_ready| {
+            let indexes = indexes.join(",");
+            self.run(&format!("UPDATE pg_index SET indisready = {is_ready} WHERE indexrelid = ANY ('{{{indexes}}}'::regclass[])"))
+        };
+        ready(false);
+        self.run(statement);
+        ready(true);
     }
 }
 
@@ -37,7 +48,7 @@ impl Drop for Database {
 }
 
 /// One index of each kind.
-const SHOP: &str = "
+pub(super) const SHOP: &str = "
     CREATE TABLE t WITH (autovacuum_enabled = off) AS SELECT i AS id, nullif(i % 7, 0) AS n, 'part' || i AS s, i AS h, i AS b,
         ARRAY[i % 5, i] AS tags, jsonb_build_object('k', i) AS doc, to_tsvector('simple', 'word' || i) AS words,
         int4range(i, i + 3) AS span, point(i, i % 9) AS place FROM generate_series(1, 600) AS i;
@@ -117,16 +128,7 @@ fn a_table_too_large_for_the_cache_is_audited_too() {
          INSERT INTO t SELECT i, nullif(i % 9, 0), nullif(i % 7, 0), 'part' || i, repeat('x', 900) FROM generate_series(1, 5000) AS i;
          CREATE INDEX stale ON t(n); CREATE INDEX sound ON t(m DESC, id) WHERE id > 9; CREATE INDEX collated ON t(s COLLATE mine)",
     );
-    let ready = |is_ready| {
-        format!("UPDATE pg_index SET indisready = {is_ready} WHERE indexrelid = 'stale'::regclass")
-    };
-    for statement in [
-        &ready(false),
-        "UPDATE t SET n = NULL WHERE id = 4000",
-        &ready(true),
-    ] {
-        db.run(statement);
-    }
+    db.behind_the_back_of(&["stale"], "UPDATE t SET n = NULL WHERE id = 4000");
     db.run("UPDATE pg_collation SET colllocale = 'und-u-kn' WHERE collname = 'mine'");
     let checked = check(&db.url, "").with_status(1);
     checked.assert_damage("stale", "n = NULL");
@@ -164,6 +166,7 @@ fn a_reader_checks_what_it_may_and_views_raise_no_alarm() {
     let checked = checked.with_status(3);
     assert_eq!(checked.objects("ok"), ["sales.o", "sales.means"]);
     assert_eq!(checked.indexes("whole").len(), 4);
+    assert_eq!(checked.to_accept(), "--skip secret");
     checked.assert_left_out("secret", "permission denied");
     checked.assert_left_out("sales.firsts", "DISTINCT ON");
     for column in ["avg", "string_agg", "json_agg"] {

@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::time::Duration;
 
 use rusqlite::Connection;
@@ -5,23 +6,27 @@ use rusqlite::Connection;
 use super::{Checked, check, while_writing};
 use crate::sql::{expect, run};
 
-struct File(tempfile::TempDir);
+pub(super) struct File(pub(super) tempfile::TempDir);
 
 impl File {
-    fn new(statements: &str) -> Self {
+    pub(super) fn new(statements: &str) -> Self {
         let file = Self(tempfile::tempdir().unwrap());
         file.run(statements);
         file
     }
 
-    fn open(&self) -> Connection {
-        let db = Connection::open(self.0.path().join("shop.db")).unwrap();
+    pub(super) fn path(&self) -> PathBuf {
+        self.0.path().join("shop.db")
+    }
+
+    pub(super) fn open(&self) -> Connection {
+        let db = Connection::open(self.path()).unwrap();
         db.execute_batch("PRAGMA synchronous = OFF").unwrap();
         db
     }
 
     /// `numbers(N)` stands for a table of the numbers `i` from 1 to `N`.
-    fn run(&self, statements: &str) {
+    pub(super) fn run(&self, statements: &str) {
         let numbers = "(WITH n(i, last) AS (SELECT 1, ";
         let rest = " UNION ALL SELECT i + 1, last FROM n WHERE i < last) SELECT i FROM n)";
         let mut parts = statements.split("numbers(");
@@ -44,11 +49,8 @@ impl File {
         self.redefine(index, "replace(sql, ' WHERE 0', '')");
     }
 
-    fn check(&self, arguments: &str) -> Checked {
-        check(
-            &format!("sqlite:{}", self.0.path().join("shop.db").display()),
-            arguments,
-        )
+    pub(super) fn check(&self, arguments: &str) -> Checked {
+        check(&format!("sqlite:{}", self.path().display()), arguments)
     }
 }
 
@@ -100,11 +102,136 @@ fn each_kind_of_damage_is_named_with_its_rows_and_its_cure() {
 }
 
 #[test]
+fn a_stale_entry_is_found_in_a_partial_index_with_an_or() {
+    let file = File::new(
+        "CREATE TABLE t(a); INSERT INTO t SELECT i FROM numbers(5000); CREATE INDEX i ON t(a) WHERE a > 1000 OR a < 100",
+    );
+    assert_eq!(
+        file.check("--relation indexes")
+            .with_status(0)
+            .indexes("whole"),
+        ["i"]
+    );
+    file.redefine("i", "replace(sql, '< 100', '< 1')");
+    file.run("DELETE FROM t WHERE a = 50");
+    file.redefine("i", "sql || '00'");
+    assert_eq!(
+        file.check("").with_status(1).named_rows("i"),
+        ["rowid = 50, \"a\" = 50"]
+    );
+}
+
+#[test]
+fn duplicates_that_the_index_does_not_show_come_before_the_rebuild() {
+    let file = File::new(
+        "CREATE TABLE t(a); INSERT INTO t SELECT i FROM numbers(50); CREATE UNIQUE INDEX i ON t(a)",
+    );
+    file.behind_the_back_of("i", "INSERT INTO t VALUES (7)");
+    let checked = file.check("").with_status(1);
+    assert_eq!(
+        checked.named_rows("i"),
+        ["rowid = 7, \"a\" = 7 and rowid = 51, \"a\" = 7"]
+    );
+}
+
+#[test]
+fn virtual_tables_are_compared_with_their_content() {
+    let file = File::new(
+        r#"CREATE TABLE docs(id INTEGER PRIMARY KEY, body, "a, b"); INSERT INTO docs SELECT i, 'Pears word' || i, i FROM numbers(200);
+        CREATE VIRTUAL TABLE f3 USING fts3(body); CREATE VIRTUAL TABLE f5 USING fts5(body);
+        CREATE VIRTUAL TABLE e4 USING fts4(body, content="docs"); CREATE VIRTUAL TABLE bare USING fts5(body, content='');
+        CREATE VIRTUAL TABLE e5 USING FTS5(body, "a, b" UNINDEXED, content = 'docs', content_rowid=id, prefix=2, tokenize='porter ascii');
+        CREATE VIRTUAL TABLE box USING rtree(id, low, high); INSERT INTO box SELECT i, i, i + 1 FROM numbers(200);
+        INSERT INTO f3 SELECT body FROM docs; INSERT INTO f5 SELECT body FROM docs; INSERT INTO bare SELECT body FROM docs;
+        INSERT INTO e4(e4) VALUES ('rebuild'); INSERT INTO e5(e5) VALUES ('rebuild')"#,
+    );
+    file.check("--relation indexes").with_status(0);
+    file.run(
+        "UPDATE docs SET body = 'plum' WHERE id = 7; UPDATE f3_content SET c0body = 'plum' WHERE docid = 7;
+         UPDATE f5_content SET c0 = 'plum' WHERE id = 7; DELETE FROM box_rowid WHERE rowid = 7",
+    );
+    let checked = file.check("--relation indexes").with_status(1);
+    assert_eq!(checked.objects("failed"), ["box", "e4", "e5", "f3", "f5"]);
+    checked.assert_damage("e5", "rowid = 7 is not found by 'plum'");
+    for index in ["e4", "e5", "f3", "f5"] {
+        file.run(checked.damage(index)["rebuild"].as_str().unwrap());
+    }
+    file.redefine("box", "replace(sql, 'rtree', 'mine')");
+    assert_eq!(
+        file.check("--relation indexes").with_status(3).to_accept(),
+        "--skip box"
+    );
+}
+
+#[test]
+fn a_zeroed_page_is_found_without_an_index_and_in_a_long_value() {
+    for values in ["i FROM numbers(3000)", "printf('%.30000c', 'x')"] {
+        let file = File::new(&format!("CREATE TABLE t(a); INSERT INTO t SELECT {values}"));
+        let mut bytes = std::fs::read(file.path()).unwrap();
+        bytes[4 * 4096..5 * 4096].fill(0);
+        std::fs::write(file.path(), bytes).unwrap();
+        for arguments in ["--relation indexes", "--relation indexes -c t"] {
+            assert_eq!(
+                file.check(arguments).with_status(1).objects("failed"),
+                ["t"]
+            );
+        }
+    }
+}
+
+#[test]
+fn the_names_of_our_own_queries_raise_no_alarm() {
+    let tables = ["chunk of t", "t", "fresh index", "pragma_quick_check", "1"].map(|name| {
+        format!(
+            r#"CREATE TABLE "{name}"(v0, v1 UNIQUE, "value 0", "desc", place, k0, hit, "rowid");
+            INSERT INTO "{name}" SELECT -i, i, i % 3, i % 5, i, i, i, 1 FROM numbers(600);
+            CREATE INDEX "of {name}" ON "{name}"(v0 DESC, "value 0", "desc") WHERE place > 3;"#
+        )
+    });
+    let file = File::new(&tables.concat());
+    assert_eq!(
+        file.check("--cases 3")
+            .with_status(0)
+            .indexes("whole")
+            .len(),
+        10
+    );
+    file.redefine("of t", "replace(sql, '> 3', '> 2')");
+    assert_eq!(
+        file.check("--relation indexes")
+            .with_status(1)
+            .indexes("failed"),
+        ["of t"]
+    );
+}
+
+#[test]
+fn a_table_that_time_did_not_reach_is_a_gap() {
+    // Each of its rows takes a while to compute.
+    let file = File::new(
+        "CREATE TABLE a(k UNIQUE); INSERT INTO a VALUES (1); CREATE TABLE b(k); INSERT INTO b SELECT i FROM numbers(300);
+         CREATE INDEX slow ON b(length(k))",
+    );
+    file.redefine(
+        "slow",
+        "replace(sql, '(k)', '(replace(hex(zeroblob(50000000 + k)), 0, 1))')",
+    );
+    let checked = file
+        .check("--relation indexes --time 5s -c a -c b")
+        .with_status(3);
+    assert_eq!(checked.objects("ok"), ["a"]);
+    checked.assert_left_out("b", "time ran out");
+    file.check(&format!(
+        "--relation indexes -c a -c b {}",
+        checked.to_accept()
+    ))
+    .with_status(0);
+}
+
+#[test]
 fn a_file_that_was_cut_short_is_damaged() {
     let file = File::new(SHOP);
-    let shop = std::fs::File::options()
-        .write(true)
-        .open(file.0.path().join("shop.db"));
+    let shop = std::fs::File::options().write(true).open(file.path());
     shop.unwrap().set_len(40960).unwrap();
     assert!(file.check("").with_status(1).printed.contains("malformed"));
 }
@@ -125,9 +252,7 @@ fn awkward_tables_and_views_pass_and_what_is_left_out_is_said() {
         CREATE TABLE vacant(a UNIQUE); CREATE VIRTUAL TABLE words USING fts5vocab(absent, row);"#,
     );
     file.redefine("o", "replace(sql, 'abs(', 'mine(')");
-    let checked = file
-        .check("--cases 60 --threads 2 --skip words")
-        .with_status(0);
+    let checked = file.check("--cases 60 --threads 2").with_status(0);
     assert_eq!(
         checked.objects("ok"),
         ["a", "b", "flags", "o", "vacant", "long", "means", "zips"]
@@ -168,7 +293,7 @@ fn names_may_be_repeated_and_may_be_globs() {
 fn the_end_is_a_table_and_a_junit_file() {
     let file = File::new(SHOP);
     file.run("CREATE TABLE \"<&\x01\"(a)");
-    file.behind_the_back_of("stale", "UPDATE t SET r = -1 WHERE id = 2222");
+    file.behind_the_back_of("stale", "UPDATE t SET r = char(65535) WHERE id = 2222");
     let arguments = ["-u", "sqlite:shop.db", "--cases", "2", "--junit", "out.xml"];
     let (status, printed) = run(file.0.path(), &arguments);
     let rows = Vec::from_iter(
@@ -178,7 +303,7 @@ fn the_end_is_a_table_and_a_junit_file() {
     );
     for wanted in [
         "t failed the index \"stale\" is damaged",
-        "w ok 2 indexes whole, 14 cases of 7 relations",
+        "w ok 3000 rows read, 2 indexes whole, 14 cases of 7 relations",
     ] {
         assert!(
             status == 1 && rows.iter().any(|row| row.starts_with(wanted)),
@@ -187,11 +312,12 @@ fn the_end_is_a_table_and_a_junit_file() {
     }
     let xml = std::fs::read_to_string(file.0.path().join("out.xml")).unwrap();
     for wanted in [
-        r#"tests="13""#,
+        r#"tests="17""#,
         r#"failures="1""#,
         r#"name="&lt;&amp;\u0001""#,
         "rowid = 2222",
         "<skipped",
+        r"\uffff",
     ] {
         assert!(xml.contains(wanted), "{wanted}: {xml}");
     }

@@ -90,10 +90,8 @@ pub(super) const ERRORS: ErrorTable = ErrorTable {
             &["55P03", "40001", "40P01"],
         ),
         (Class::Hindered(Hindrance::Rights), &["42501"]),
+        (Class::Hindered(Hindrance::Resources), &["53", "54"]),
         (Class::ShutDown, &["57P01", "57P04", "57P05"]),
-        (
-            Class::Refused,
-            &["0A", "2", "3", "4", "53", "54", "55", "P0"],
-        ),
+        (Class::Refused, &["0A", "2", "3", "4", "55", "P0"]),
     ],
 };

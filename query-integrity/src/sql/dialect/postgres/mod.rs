@@ -44,22 +44,20 @@ pub(super) static PROFILE: Profile = Profile {
     },
     lets_writers_in: None,
     read_only: Settings {
-        for_safety: &[
-            "SET default_transaction_read_only = on",
-            "SET statement_timeout = '60s'",
-        ],
+        for_safety: &["SET LOCAL statement_timeout = '60s'"],
         for_speed: &[
-            "SET jit = off",
+            "SET LOCAL jit = off",
             // Otherwise two floats may have one text, and their rows one identity.
-            "SET extra_float_digits = 3",
+            "SET LOCAL extra_float_digits = 3",
             // Whoever asks for the table after a waiting migration waits as well.
-            "SET lock_timeout = '5s'",
+            "SET LOCAL lock_timeout = '5s'",
             // With these two, a scan gives its rows in the same order each time, and takes one core.
-            "SET synchronize_seqscans = off",
-            "SET max_parallel_workers_per_gather = 0",
+            "SET LOCAL synchronize_seqscans = off",
+            "SET LOCAL max_parallel_workers_per_gather = 0",
         ],
         has_time_limit: true,
     },
+    transaction: Some("BEGIN READ ONLY"),
     snapshot: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
 
     // Every table is then a temporary one, which the server removes however the session ends.

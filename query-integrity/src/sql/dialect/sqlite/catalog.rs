@@ -1,37 +1,37 @@
 //! Reads SQLite's catalogue.
 
 use super::lexer;
+use super::schema::Schema;
 use crate::sql::Value;
-use crate::sql::dialect::catalog::{Definitions, Index, Run, Table, cell};
+use crate::sql::dialect::catalog::{Ask, Definitions, Index, Memo, Table, cell};
+use crate::subject::Fault;
 
 /// It is always quoted, since any word may be one engine's keyword.
 pub(super) fn quoted_name(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
-pub(super) const LISTING: &str = "SELECT name, substr(name, 1, 7) <> 'sqlite_' FROM sqlite_master WHERE type IN ('table', 'view') ORDER BY type, name";
+/// The file comes first, since its check spares the tables theirs.
+pub(super) const LISTING: &str = "SELECT 'sqlite_master', 1, 'catalogue', 0 UNION ALL SELECT * FROM \
+    (SELECT name, substr(name, 1, 7) <> 'sqlite_', type, 0 FROM sqlite_master WHERE type IN ('table', 'view') ORDER BY type, name)";
 
 pub(in crate::sql::dialect) async fn table(
-    run: &mut impl Run,
+    ask: &mut impl Ask,
     name: &str,
-) -> Result<Option<Table>, String> {
-    let tables =
-        run("SELECT name, type, rootpage FROM sqlite_master WHERE type IN ('table', 'view')")
-            .await?;
-    let Some(found) = tables
-        .iter()
-        .find(|row| cell(row, 0).text().eq_ignore_ascii_case(name))
-    else {
+    memo: &Memo,
+) -> Result<Option<Table>, Fault> {
+    let schema = Schema::read(ask, memo).await?;
+    let Some(found) = schema.get(name).filter(|found| found.is_a_table_or_view()) else {
         return Ok(None);
     };
-    let name = quoted_name(cell(found, 0).text());
+    let name = quoted_name(&found.name);
 
     // Only the newer pragma lists generated columns. It also lists a virtual table's hidden ones.
-    let mut columns = run(&format!("PRAGMA table_xinfo({name})"))
+    let mut columns = ask(&format!("PRAGMA table_xinfo({name})"))
         .await
         .unwrap_or_default();
     if columns.is_empty() {
-        columns = run(&format!("PRAGMA table_info({name})")).await?;
+        columns = ask(&format!("PRAGMA table_info({name})")).await?;
     }
     let is_taken = |word: &str| {
         columns
@@ -41,16 +41,16 @@ pub(in crate::sql::dialect) async fn table(
     let rowid = ["rowid", "_rowid_", "oid"]
         .into_iter()
         .find(|word| !is_taken(word));
-    let is_view = cell(found, 1).text() == "view";
+    let is_view = found.is_view;
     let rowid = rowid.filter(|_| !is_view).map(str::to_owned);
     columns.retain(|column| cell(column, 6).integer() != Some(1));
 
-    let listed = run(&format!("PRAGMA index_list({name})"))
+    let listed = ask(&format!("PRAGMA index_list({name})"))
         .await
         .unwrap_or_default();
     let mut indexes = Vec::new();
     for index in &listed {
-        indexes.push(read_index(run, cell(index, 1).text()).await?);
+        indexes.push(read_index(ask, &schema, cell(index, 1).text()).await?);
     }
 
     // A primary key may hold nulls, unless it forbids them or is the rowid, which needs no index.
@@ -76,7 +76,7 @@ pub(in crate::sql::dialect) async fn table(
         key,
         indexes,
         is_view,
-        is_virtual: !is_view && cell(found, 2).integer() == Some(0),
+        schema: Some(schema),
         rowid,
     }))
 }
@@ -86,10 +86,10 @@ const UNSTEADY_FUNCTIONS: &str = "sum total avg group_concat string_agg json_gro
     jsonb_group_array jsonb_group_object random randomblob changes total_changes";
 
 pub(in crate::sql::dialect) async fn definitions(
-    run: &mut impl Run,
+    ask: &mut impl Ask,
     table: &Table,
-) -> Result<Definitions, String> {
-    let mut others = run("SELECT name, sql FROM sqlite_master WHERE type = 'view'").await?;
+) -> Result<Definitions, Fault> {
+    let mut others = ask("SELECT name, sql FROM sqlite_master WHERE type = 'view'").await?;
     let text = |row: Vec<Value>| cell(&row, 1).text().to_owned();
     let mut views = Vec::from_iter(
         others
@@ -121,19 +121,13 @@ fn mentions(sql: &str, name: &str) -> bool {
     })
 }
 
-async fn read_index(run: &mut impl Run, name: &str) -> Result<Index, String> {
-    let literal = lexer::string(name);
-    let statement = run(&format!(
-        "SELECT sql FROM sqlite_master WHERE type = 'index' AND name = {literal}"
-    ))
-    .await
-    .unwrap_or_default();
+async fn read_index(ask: &mut impl Ask, schema: &Schema, name: &str) -> Result<Index, Fault> {
+    let statement = schema.get(name).map(|index| &index.sql);
     let name = quoted_name(name);
-    let columns = run(&format!("PRAGMA index_info({name})")).await?;
+    let columns = ask(&format!("PRAGMA index_info({name})")).await?;
     // An index that a constraint made has no statement. In the others, only expressions need it.
     let (written, filter) = statement
-        .first()
-        .and_then(|row| lexer::index_parts(cell(row, 0).text()))
+        .and_then(|sql| lexer::index_parts(sql))
         .unwrap_or_default();
     let key = |(at, column): (usize, &Vec<Value>)| match cell(column, 2) {
         Value::Text(name) => Some(quoted_name(name)),
@@ -148,17 +142,17 @@ async fn read_index(run: &mut impl Run, name: &str) -> Result<Index, String> {
 
 /// The indexes that give `error` when they are read whole, unless the table itself does.
 pub(in crate::sql::dialect) async fn damaged_indexes(
-    run: &mut impl Run,
+    ask: &mut impl Ask,
     table: &Table,
     error: &str,
 ) -> Vec<String> {
     let mut fails = async |column: &str, rest: &str| {
-        let read = run(&format!(
+        let read = ask(&format!(
             "SELECT count({column}) FROM {} {rest}",
             table.name
         ))
         .await;
-        read.is_err_and(|other| other == error)
+        read.is_err_and(|other| other.message() == error)
     };
     let mut damaged = Vec::new();
     if !fails(

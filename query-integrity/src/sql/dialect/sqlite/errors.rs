@@ -93,5 +93,8 @@ pub(super) const ERRORS: ErrorTable = ErrorTable {
             ],
         ),
     ],
-    codes: &[],
+    codes: &[
+        (Class::Internal, &["CORRUPT", "IOERR_READ"]),
+        (Class::Hindered(Hindrance::Lock), &["BUSY"]),
+    ],
 };

@@ -87,6 +87,26 @@ pub(super) fn escape(sql: &str) -> Option<&'static str> {
     })
 }
 
+/// A name or a string as SQLite reads it.
+pub(super) fn unquoted(word: &str) -> String {
+    let inner = word.get(1..word.len().saturating_sub(1));
+    match (word.chars().next(), inner) {
+        (Some('['), Some(inner)) => inner.to_owned(),
+        (Some('\'' | '"' | '`'), Some(inner)) => inner.replace(&word[..1].repeat(2), &word[..1]),
+        _ => word.to_owned(),
+    }
+}
+
+/// The module of a `CREATE VIRTUAL TABLE` statement in small letters, and its arguments.
+pub(super) fn module_parts(sql: &str) -> Option<(String, Vec<String>)> {
+    let words = words(sql)?;
+    let using = words
+        .iter()
+        .position(|word| word.eq_ignore_ascii_case("USING"))?;
+    let module = unquoted(words.get(using + 1)?).to_ascii_lowercase();
+    Some((module, index_parts(sql).unwrap_or_default().0))
+}
+
 /// The keys of a `CREATE INDEX` statement, without their directions, and its `WHERE` clause.
 pub(super) fn index_parts(sql: &str) -> Option<(Vec<String>, Option<String>)> {
     let is = |token: &Token, word| matches!(token, Token::Other(text) if text.eq_ignore_ascii_case(word));
@@ -99,8 +119,9 @@ pub(super) fn index_parts(sql: &str) -> Option<(Vec<String>, Option<String>)> {
             let key = &tokens[start..at];
             let last = key.iter().rposition(|token| {
                 *token != Token::Space && !is(token, "ASC") && !is(token, "DESC")
-            })?;
-            keys.push(spell(&key[..=last]));
+            });
+            // These words may also be the name of a column.
+            keys.push(spell(last.map_or(key, |last| &key[..=last])));
             start = at + 1;
         }
         if depth == 0 {

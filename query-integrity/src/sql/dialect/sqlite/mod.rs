@@ -4,6 +4,7 @@ pub(super) mod audit;
 pub(super) mod catalog;
 mod errors;
 pub(in crate::sql) mod lexer;
+pub(super) mod schema;
 
 use super::{Hints, Liberty, Profile, Settings};
 
@@ -48,6 +49,7 @@ pub(super) static PROFILE: Profile = Profile {
         for_speed: &[],
         has_time_limit: false,
     },
+    transaction: None,
     snapshot: "BEGIN",
 
     scratch: Settings {

@@ -1,16 +1,13 @@
-//! Checks an index that cannot be read whole, by searching it for what the rows hold.
+//! Searches an index for what the rows hold. For one that cannot be read whole, that is the audit.
 
 use std::time::{Duration, Instant};
 
-use super::index::Key;
-use super::reader::{Access, Reader, Stop, damage};
+use super::layout::Key;
+use super::reader::{Access, ROW_HASH, Reader, Sample, Stop};
 use crate::report::counted;
-use crate::sql::dialect::audit::Ask;
-use crate::sql::dialect::catalog::cell;
-use crate::subject::{Audit, Fault, Problem, WRONG_ROWS};
+use crate::sql::dialect::catalog::{Ask, cell};
+use crate::subject::{Audit, Damage, Depth, Fault, Problem, WRONG_ROWS, Why};
 
-/// How many rows are looked up in an index that has been read whole.
-pub(super) const FEW: u64 = 1000;
 /// The first round is small, because one search of a BRIN may read the whole table.
 const FIRST_ROUND: u64 = 16;
 const GROWTH: u64 = 8;
@@ -18,6 +15,7 @@ const GROWTH: u64 = 8;
 const ROUND_TIME: Duration = Duration::from_secs(10);
 /// The same until `FEW` rows are reached, so that a small table's result does not depend on the load.
 const EARLY_ROUND_TIME: Duration = Duration::from_secs(30);
+const FEW: u64 = 1000;
 
 /// Operators under which a value matches itself, and the operand to make of the value `$`.
 const SEARCHES: [(&str, &str, Option<&str>); 6] = [
@@ -43,26 +41,40 @@ const SWEEPS: [(&str, &str); 5] = [
     ("~~", "'%'"),
 ];
 
-pub(super) async fn audit(reader: &mut Reader<'_, impl Ask>) -> Result<Audit, Stop> {
-    let count = reader
-        .scan(&format!("SELECT count(*) {}", reader.by_a_scan("true")))
-        .await?;
-    let rows = cell(&count, 0).integer().unwrap_or(0).unsigned_abs();
-    if rows == 0 {
+/// How to search the index for a row.
+pub(super) struct Search {
+    /// The values of the row that are searched for.
+    pub(super) operands: Vec<String>,
+    /// The condition for the rows that it must find.
+    pub(super) applies: String,
+    /// A query from its `FROM` on. It has the operands as `k0, k1, ..` of the table's alias.
+    pub(super) from: String,
+    /// Otherwise any row with the same operands will do, which is quicker where many have.
+    pub(super) expects_each_row: bool,
+}
+
+pub(super) async fn audit(reader: &mut Reader<'_, impl Ask>, depth: Depth) -> Result<Audit, Stop> {
+    let mut rows = None;
+    if depth == Depth::Full {
+        let all = reader.by_a_scan(Sample::All, "true");
+        let count = reader.scan(&format!("SELECT count(*) {all}")).await?;
+        rows = cell(&count, 0).integer().map(i64::unsigned_abs);
+    }
+    if rows == Some(0) {
         return Ok(Audit::Whole(0));
     }
-    let mut least = u64::MAX;
+    let mut audit = None;
     for key in &reader.index.keys {
-        sweep(reader, key).await?;
-        match search(reader, key, rows).await? {
-            Some(searched) => least = least.min(searched),
-            None => return Ok(Audit::unsupported(reader.obstacle.clone())),
+        if depth == Depth::Full {
+            sweep(reader, key).await?;
+        }
+        // A lost entry shows under any of its keys, so one that can be searched is enough.
+        let searched = search(reader, key, rows).await?;
+        if !matches!(audit, Some(Audit::Sampled(_))) {
+            audit = searched.or(audit);
         }
     }
-    Ok(match least {
-        0 => Audit::unsupported("the rows have no value to look up"),
-        _ => Audit::Sampled(format!("{least} of {} looked up", counted(rows, "row"))),
-    })
+    Ok(audit.unwrap_or_else(|| Audit::unsupported(&reader.obstacle)))
 }
 
 async fn sweep(reader: &mut Reader<'_, impl Ask>, key: &Key) -> Result<(), Stop> {
@@ -77,83 +89,90 @@ async fn sweep(reader: &mut Reader<'_, impl Ask>, key: &Key) -> Result<(), Stop>
     Ok(())
 }
 
-/// Searches once for each distinct value of some rows, and expects those rows. Says how many they were.
+/// Searches for the values of `key` in some of the `rows`. Without their number, it only glances.
 async fn search(
     reader: &mut Reader<'_, impl Ask>,
     key: &Key,
-    rows: u64,
-) -> Result<Option<u64>, Stop> {
-    let (index, value) = (reader.index, &key.sql);
+    rows: Option<u64>,
+) -> Result<Option<Audit>, Stop> {
+    let (heap, value) = (&reader.index.heap, &key.sql);
     let own_type = format!(
-        "SELECT format_type(pg_typeof((SELECT {value} FROM {} LIMIT 0)), -1)",
-        index.table
+        "SELECT format_type(pg_typeof((SELECT {value} FROM ONLY {} LIMIT 0)), -1)",
+        heap.name
     );
-    let own_type = reader.scan(&own_type).await?;
+    let (own_type, mut audit) = (reader.scan(&own_type).await?, None);
     for (name, operand, of_type) in SEARCHES {
         let Some(operator) = key.operator(name) else {
             continue;
         };
         // As text, a value of any type can be grouped by.
         let operand = format!("({})::text", operand.replace('$', value));
-        let matches = |text: &str| {
-            format!(
-                "{value} {operator} ({text} COLLATE \"default\")::{}",
-                of_type.unwrap_or(cell(&own_type, 0).text())
-            )
+        let of_type = of_type.unwrap_or(cell(&own_type, 0).text());
+        let matches = |text: &str| format!("{value} {operator} {text}::{of_type}");
+        let search = Search {
+            applies: matches(&operand),
+            from: reader.through_the_index(&matches(&format!("{}.k0", heap.alias))),
+            operands: vec![operand],
+            expects_each_row: true,
         };
-        let lookup = |reader: &Reader<_>, method: &str| {
-            format!(
-                "SELECT CASE WHEN NOT is_found THEN label END FROM (\
-                 SELECT {operand} COLLATE \"C\" AS operand, array_agg(ctid) AS places, array_agg({}) AS labels {} GROUP BY 1 OFFSET 0\
-                 ) AS \"the sample\", LATERAL (\
-                 SELECT label, place IN (SELECT ctid {}) AS is_found FROM unnest(places, labels) AS \"its rows\"(place, label) OFFSET 0\
-                 ) AS lookups",
-                index.label,
-                reader.sampled(method, &matches(&operand)),
-                reader.through_the_index(&matches("\"the sample\".operand")),
-            )
+        let searched = match rows {
+            None => glance(reader, &search, FIRST_ROUND / 2).await,
+            Some(rows) => {
+                let found = in_rounds(reader, &search, rows, FIRST_ROUND, u64::MAX).await;
+                found.map(|found| found.map(|found| sampled(found, rows)))
+            }
         };
-        match in_rounds(reader, rows, FIRST_ROUND, u64::MAX, lookup).await {
-            Ok(None) => {}
+        match searched {
+            Ok(Some(Audit::Sampled(extent))) => return Ok(Some(Audit::Sampled(extent))),
+            Ok(other) => audit = audit.or(other),
             // Not every text is a pattern.
             Err(Stop::Fault(Fault::Refused(error))) => reader.obstacle = error,
-            searched => return searched,
+            Err(stop) => return Err(stop),
         }
     }
-    Ok(None)
+    Ok(audit)
 }
 
-/// Looks up ever larger samples of the `rows`, from `size` to `most`, while that is quick. `lookup`
-/// makes a query with a value for each sampled row: its label if it was not found, or else null.
+fn sampled(found: u64, rows: u64) -> Audit {
+    match found {
+        0 => Audit::NotChecked(Why::Empty("no row has a value to look up".to_owned())),
+        _ => Audit::Sampled(format!("{found} of {} looked up", counted(rows, "row"))),
+    }
+}
+
+/// Looks up `size` rows of a few pages. Gives `None` if the planner would not search the index.
+pub(super) async fn glance(
+    reader: &mut Reader<'_, impl Ask>,
+    search: &Search,
+    size: u64,
+) -> Result<Option<Audit>, Stop> {
+    let rows = reader.by_a_scan(Sample::Glance, &search.applies);
+    let rows = format!("{rows} ORDER BY {ROW_HASH} LIMIT {size}");
+    Ok(look_up(reader, search, &rows)
+        .await?
+        .map(|found| match found {
+            0 => Audit::unsupported("the sampled rows have no value to look up"),
+            _ => Audit::Sampled(format!("{} looked up", counted(found, "row"))),
+        }))
+}
+
+/// Looks up ever larger samples of the `rows`, from `size` to `most`, while that is quick.
 /// Gives the size of the last sample, or `None` if the planner would not search the index.
-pub(super) async fn in_rounds<A: Ask>(
-    reader: &mut Reader<'_, A>,
+pub(super) async fn in_rounds(
+    reader: &mut Reader<'_, impl Ask>,
+    search: &Search,
     rows: u64,
     mut size: u64,
     most: u64,
-    lookup: impl Fn(&Reader<A>, &str) -> String,
 ) -> Result<Option<u64>, Stop> {
     // Drawing a sample costs the same in each round, and the fastest round shows what that is.
     let mut overhead = None;
     loop {
-        let percent = (100.0 * size as f64 / rows.max(1) as f64).min(100.0);
-        let select = format!(
-            "SELECT count(*), array_to_string((array_agg(lost) FILTER (WHERE lost IS NOT NULL))[1:{WRONG_ROWS}], E'\\n') \
-             FROM ({} OFFSET 0) AS searched(lost)",
-            lookup(reader, &format!("BERNOULLI ({percent})"))
-        );
-        let started = Instant::now();
-        let Some(row) = reader
-            .run(Access::Search, &select)
-            .await?
-            .and_then(|mut rows| rows.pop())
-        else {
+        let sample = Sample::Rows(size as f64 / rows.max(1) as f64);
+        let (sample, started) = (reader.by_a_scan(sample, &search.applies), Instant::now());
+        let Some(found) = look_up(reader, search, &sample).await? else {
             return Ok(None);
         };
-        let lost = Vec::from_iter(cell(&row, 1).text().lines().map(str::to_owned));
-        if !lost.is_empty() {
-            return Err(damage(Problem::Missing, lost));
-        }
         let time = started.elapsed();
         let searching = time.saturating_sub(overhead.unwrap_or_default());
         let limit = if size < FEW {
@@ -162,10 +181,57 @@ pub(super) async fn in_rounds<A: Ask>(
             ROUND_TIME
         };
         let next = rows.min(size * GROWTH);
-        if size >= rows.min(most) || searching.mul_f64(next as f64 / size as f64) > limit {
-            return Ok(cell(&row, 0).integer().map(i64::unsigned_abs));
+        let is_slow = found > 0 && searching.mul_f64(next as f64 / size as f64) > limit;
+        if size >= rows.min(most) || is_slow {
+            return Ok(Some(found));
         }
         overhead = Some(overhead.unwrap_or(time).min(time));
         size = next;
+    }
+}
+
+/// Searches for each row of `sample`, which is a query from its `FROM` on, and counts them.
+async fn look_up(
+    reader: &mut Reader<'_, impl Ask>,
+    search: &Search,
+    sample: &str,
+) -> Result<Option<u64>, Stop> {
+    let (label, alias, from) = (&reader.index.label, reader.index.heap.alias, &search.from);
+    let list = |item: &dyn Fn(usize, &String) -> String| {
+        let items = search.operands.iter().enumerate();
+        Vec::from_iter(items.map(|(at, operand)| item(at, operand))).join(", ")
+    };
+    let rows = format!(
+        "(SELECT ctid AS place, {label} AS label, {} {sample} OFFSET 0)",
+        list(&|at, operand| format!("{operand} AS k{at}"))
+    );
+    // A row's label if it was not found, or else null.
+    let lost = match search.expects_each_row {
+        false => format!(
+            "SELECT CASE WHEN (SELECT true {from} LIMIT 1) IS NULL THEN label END FROM {rows} AS {alias}"
+        ),
+        // One search for each value. Its text keeps apart what only the type's usual `=` joins.
+        true => format!(
+            "SELECT CASE WHEN NOT is_found THEN label END FROM (\
+             SELECT {}, array_agg(place) AS places, array_agg(label) AS labels FROM {rows} AS rows GROUP BY {} OFFSET 0\
+             ) AS {alias}, LATERAL (\
+             SELECT label, place IN (SELECT ctid {from}) AS is_found FROM unnest(places, labels) AS its_rows(place, label) OFFSET 0\
+             ) AS lookups",
+            list(&|at, _| format!("k{at}")),
+            list(&|at, _| format!("k{at}, k{at}::text COLLATE \"C\"")),
+        ),
+    };
+    let select = format!(
+        "SELECT count(*), array_to_string((array_agg(lost) FILTER (WHERE lost IS NOT NULL))[1:{WRONG_ROWS}], E'\\n') \
+         FROM ({lost} OFFSET 0) AS searched(lost)"
+    );
+    let rows = reader.run(Access::Search, &select).await?;
+    let Some(row) = rows.and_then(|mut rows| rows.pop()) else {
+        return Ok(None);
+    };
+    let lost = Vec::from_iter(cell(&row, 1).text().lines().map(str::to_owned));
+    match lost.is_empty() {
+        true => Ok(cell(&row, 0).integer().map(i64::unsigned_abs)),
+        false => Err(Stop::Damage(Damage::in_rows(Problem::Missing, lost).into())),
     }
 }

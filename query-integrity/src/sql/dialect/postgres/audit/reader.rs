@@ -1,24 +1,27 @@
 //! Makes PostgreSQL read one index, which it has no hint for, and compares that with a scan.
 
-use super::index::Index;
+use serde_json::Value as Json;
+
+use super::layout::{Heap, Index};
 use crate::sql::Value;
 use crate::sql::connection::TIME_LIMIT_ON_THE_USERS;
-use crate::sql::dialect::audit::Ask;
-use crate::sql::dialect::catalog::cell;
+use crate::sql::dialect::audit::reading_time;
+use crate::sql::dialect::catalog::{Ask, cell};
 use crate::subject::{Damage, Fault, Problem, WRONG_ROWS};
 
 /// What a sum of these stands for is a set of rows.
 pub(super) const ROW_HASH: &str = "hashtidextended(ctid, 0)";
+/// About how much of a table a glance reads.
+const GLANCE_BYTES: f64 = 256e3;
+/// The name under which a TOAST table is scanned.
+const CHUNKS: &str = "chunks";
 
-/// They last for one message. A bitmap that outgrows `work_mem` takes whole pages, which hides a
-/// missing entry.
-const ALWAYS: &[&str] = &[
+/// A bitmap that outgrows `work_mem` takes whole pages, which hides a missing entry.
+const ALWAYS: &[&str] = &["gin_fuzzy_search_limit = 0", "work_mem = '32MB'"];
+const THROUGH_AN_INDEX: &[&str] = &[
     "enable_seqscan = off",
     "enable_tidscan = off",
     "enable_sort = off",
-    "gin_fuzzy_search_limit = 0",
-    "extra_float_digits = 3",
-    "work_mem = '32MB'",
 ];
 /// Where several indexes could answer, other costs may make another one the cheapest.
 const COSTS: [&[&str]; 3] = [
@@ -44,6 +47,40 @@ pub(super) enum Access {
     Bitmap,
 }
 
+/// Which of a table's rows a scan reads.
+#[derive(Clone, Copy)]
+pub(super) enum Sample {
+    All,
+    /// This part of them, from all through the table.
+    Rows(f64),
+    /// Those of a few pages.
+    Glance,
+}
+
+impl Sample {
+    /// The `FROM` and `WHERE` for the rows that meet `condition`, which no index is asked for.
+    pub(super) fn of(self, heap: &Heap, condition: &str) -> String {
+        let (method, part) = match self {
+            Sample::All => ("SYSTEM", 1.0),
+            Sample::Rows(part) => ("BERNOULLI", part),
+            Sample::Glance => ("SYSTEM", GLANCE_BYTES / heap.bytes as f64),
+        };
+        let (table, percent) = (&heap.name, 100.0 * part.min(1.0));
+        match (heap.owner, self) {
+            (None, _) => format!(
+                "FROM ONLY {table} TABLESAMPLE {method} ({percent}) REPEATABLE (0) WHERE {condition}"
+            ),
+            // A TOAST table cannot be sampled. No index has `ctid`, or can answer a `CASE`.
+            (Some(_), Sample::Glance) => format!(
+                "FROM (SELECT ctid, * FROM {table} AS {CHUNKS} LIMIT 100) AS first WHERE {condition}"
+            ),
+            (Some(_), _) => format!(
+                "FROM {table} AS {CHUNKS} WHERE CASE WHEN hashtid(ctid) & 1048575 < {percent} * 10485.76 THEN {condition} END"
+            ),
+        }
+    }
+}
+
 /// Why an audit ends early.
 pub(super) enum Stop {
     Damage(Box<Damage>),
@@ -54,6 +91,30 @@ impl From<Fault> for Stop {
     fn from(fault: Fault) -> Self {
         Self::Fault(fault)
     }
+}
+
+/// They last until the end of the transaction.
+fn settings(heap: &Heap, more: &[&[&str]]) -> String {
+    let limit = TIME_LIMIT_ON_THE_USERS + reading_time(heap.bytes);
+    let limit = format!(
+        "statement_timeout = {}",
+        limit.as_millis().min(i32::MAX as u128)
+    );
+    let settings = [ALWAYS, &more.concat(), &[limit.as_str()]].concat();
+    settings
+        .iter()
+        .map(|setting| format!("SET LOCAL {setting}; "))
+        .collect()
+}
+
+/// The one row of a query that needs no index.
+pub(super) async fn scan(
+    ask: &mut impl Ask,
+    heap: &Heap,
+    select: &str,
+) -> Result<Vec<Value>, Fault> {
+    let statements = settings(heap, &[]) + select;
+    Ok(ask(&statements).await?.pop().unwrap_or_default())
 }
 
 pub(super) struct Reader<'a, A> {
@@ -74,50 +135,19 @@ impl<'a, A: Ask> Reader<'a, A> {
 
     /// The `FROM` and `WHERE` for the rows that belong in the index and meet `condition`.
     pub(super) fn through_the_index(&self, condition: &str) -> String {
-        let Index { table, filter, .. } = self.index;
-        format!("FROM ONLY {table} WHERE ({filter}) AND {condition}")
+        let Index { heap, filter, .. } = self.index;
+        format!("FROM ONLY {} WHERE ({filter}) AND {condition}", heap.name)
     }
 
-    /// The same from the table alone, since a sample never uses an index.
-    pub(super) fn by_a_scan(&self, condition: &str) -> String {
-        self.sampled("SYSTEM (100)", condition)
-    }
-
-    pub(super) fn sampled(&self, method: &str, condition: &str) -> String {
-        let Index { table, filter, .. } = self.index;
+    /// The same from the table alone.
+    pub(super) fn by_a_scan(&self, sample: Sample, condition: &str) -> String {
+        let Index { heap, filter, .. } = self.index;
         // An indexed expression may fail on the rows that a partial index leaves out.
-        format!(
-            "FROM ONLY {table} TABLESAMPLE {method} REPEATABLE (0) WHERE CASE WHEN {filter} THEN {condition} END"
-        )
+        sample.of(heap, &format!("CASE WHEN {filter} THEN {condition} END"))
     }
 
-    fn settings(&self, more: &[&[&str]]) -> String {
-        let limit = TIME_LIMIT_ON_THE_USERS + self.index.reading_time;
-        let limit = format!(
-            "statement_timeout = {}",
-            limit.as_millis().min(i32::MAX as u128)
-        );
-        let settings = [ALWAYS, &more.concat(), &[limit.as_str()]].concat();
-        settings
-            .iter()
-            .map(|setting| format!("SET LOCAL {setting}; "))
-            .collect()
-    }
-
-    /// Runs a query that needs no index.
     pub(super) async fn scan(&mut self, select: &str) -> Result<Vec<Value>, Fault> {
-        let statements = self.settings(&[]) + select;
-        Ok((self.ask)(&statements).await?.pop().unwrap_or_default())
-    }
-
-    /// Reads all that the audit needs of the table, to see whether an error comes from there.
-    pub(super) async fn read_the_table(&mut self) -> Result<(), Fault> {
-        let select = format!(
-            "SELECT count({}) {}",
-            self.index.label,
-            self.by_a_scan("true")
-        );
-        self.scan(&select).await.map(drop)
+        scan(self.ask, &self.index.heap, select).await
     }
 
     /// The rows of `select`, or `None` if it has no plan that reads this index and no other.
@@ -134,18 +164,20 @@ impl<'a, A: Ask> Reader<'a, A> {
         };
         for more in COSTS
             .iter()
-            .flat_map(|costs| scans.iter().map(|scan| [*costs, *scan]))
+            .flat_map(|costs| scans.iter().map(|scan| [THROUGH_AN_INDEX, *costs, *scan]))
         {
-            let settings = self.settings(&more);
-            let plan = match (self.ask)(&format!("{settings}EXPLAIN (COSTS OFF) {select}")).await {
+            let settings = settings(&self.index.heap, &more);
+            let explain = format!("{settings}EXPLAIN (COSTS OFF, FORMAT JSON) {select}");
+            let plan = match (self.ask)(&explain).await {
                 // The type may lack an operator or a function that the query has.
                 Err(Fault::Refused(error)) => {
                     self.obstacle = error;
                     break;
                 }
-                plan => plan?,
+                plan => plan?.pop().unwrap_or_default(),
             };
-            match obstacle(&plan, &self.index.short_name, access) {
+            let plan = serde_json::from_str(cell(&plan, 0).text()).unwrap_or(Json::Null);
+            match obstacle(&plan[0]["Plan"], &self.index.short_name, access) {
                 Some(obstacle) => self.obstacle = obstacle,
                 None => return Ok(Some((self.ask)(&(settings + select)).await?)),
             }
@@ -161,7 +193,7 @@ impl<'a, A: Ask> Reader<'a, A> {
     ) -> Result<bool, Stop> {
         let digest = |from: String| format!("(SELECT count(*), sum({ROW_HASH}) {from})");
         let (scan, index) = (
-            digest(self.by_a_scan(condition)),
+            digest(self.by_a_scan(Sample::All, condition)),
             digest(self.through_the_index(condition)),
         );
         let digests = self
@@ -175,104 +207,95 @@ impl<'a, A: Ask> Reader<'a, A> {
             .flatten()
             .any(|row| row.get(..2) != row.get(2..))
         {
-            return Err(self
-                .name_differences(access, "ctid::text", condition, "")
-                .await);
+            let label = &self.index.label;
+            let found = self.differences(access, ["ctid", label], condition, "");
+            return Err(confirmed(found.await?));
         }
         Ok(digests.is_some())
     }
 
-    /// Stops with the rows in which two digests differed. `condition` and `order` are theirs.
-    pub(super) async fn name_differences(
+    /// The values of `identity` that the index and the table do not have equally often, each by its
+    /// `label`. `condition` and `order` are those of the digests that differed.
+    pub(super) async fn differences(
         &mut self,
         access: Access,
-        identity: &str,
+        [identity, label]: [&str; 2],
         condition: &str,
         order: &str,
-    ) -> Stop {
-        let (label, index, scan) = (
-            &self.index.label,
+    ) -> Result<Option<Damage>, Fault> {
+        let (index, scan) = (
             self.through_the_index(condition),
-            self.by_a_scan(condition),
+            self.by_a_scan(Sample::All, condition),
         );
-        let entry = if access == Access::Keys {
-            format!("'key ' || {identity}")
-        } else {
-            label.clone()
-        };
         let select = format!(
-            "SELECT sum(side), coalesce(min(label) FILTER (WHERE side = 1), min(label)) FROM (\
-             SELECT {identity}, {label}, 1 {scan} UNION ALL (SELECT {identity}, {entry}, -1 {index} {order} OFFSET 0)\
+            "SELECT sum(side), min(label) FROM (\
+             SELECT {identity}, {label}, 1 {scan} UNION ALL (SELECT {identity}, {label}, -1 {index} {order} OFFSET 0)\
              ) AS sides(identity, label, side) GROUP BY identity HAVING sum(side) <> 0 LIMIT {WRONG_ROWS}"
         );
         let rows = match self.run(access, &select).await {
-            Ok(rows) => rows.unwrap_or_default(),
-            Err(fault) => return fault.into(),
+            // The digests are proof enough. A damaged value may have no text.
+            Err(fault @ (Fault::Refused(_) | Fault::Unknown(_))) => {
+                let problem =
+                    Problem::Other("it differs from the table, in values that cannot be shown");
+                return Ok(Some(Damage {
+                    problem,
+                    ..Damage::unreadable(fault)
+                }));
+            }
+            rows => rows?.unwrap_or_default(),
         };
         let is_missing = |row: &Vec<Value>| cell(row, 0).integer() > Some(0);
         let show = |row: &Vec<Value>| {
-            let place = if is_missing(row) {
-                "only in the table"
-            } else {
-                "too often in the index"
+            let place = match is_missing(row) {
+                true => "missing from the index",
+                false => "too often in the index",
             };
             format!("{place}: {}", cell(row, 1).text())
         };
-        let problem = if rows.iter().any(is_missing) {
-            Problem::Missing
-        } else {
-            Problem::Stale
+        let problem = match rows.iter().any(is_missing) {
+            true => Problem::Missing,
+            false => Problem::Stale,
         };
-        damage(problem, rows.iter().map(show).collect())
+        Ok((!rows.is_empty()).then(|| Damage::in_rows(problem, rows.iter().map(show).collect())))
     }
 }
 
 /// For damage that one statement has counted and a later one was to name.
-pub(super) fn damage(problem: Problem, rows: Vec<String>) -> Stop {
-    match rows.is_empty() {
-        true => {
-            Fault::Unknown("it disagreed with the table once, and not when asked again".to_owned())
-                .into()
-        }
-        false => Stop::Damage(Damage::in_rows(problem, rows).into()),
+pub(super) fn confirmed(damage: Option<Damage>) -> Stop {
+    let once = "it disagreed with the table once, and not when asked again";
+    match damage {
+        Some(damage) => Stop::Damage(damage.into()),
+        None => Fault::Unknown(once.to_owned()).into(),
     }
 }
 
 /// Why a query with this plan would say nothing of the index `name`.
-fn obstacle(plan: &[Vec<Value>], name: &str, access: Access) -> Option<String> {
-    let lines = Vec::from_iter(
-        plan.iter()
-            .map(|row| cell(row, 0).text().trim_start_matches([' ', '-', '>'])),
-    );
-    let is_scan = |line: &&str| {
-        [
-            "Index Scan",
-            "Index Only Scan",
-            "Bitmap Index Scan",
-            "Seq Scan",
-        ]
-        .iter()
-        .any(|scan| line.starts_with(scan))
-    };
-    let wanted = |line: &str| match access {
-        Access::Keys => line.starts_with(&format!("Index Only Scan using {name} on ")),
-        _ => {
-            line.contains(&format!("Scan using {name} on "))
-                || line == format!("Bitmap Index Scan on {name}")
-        }
-    };
-    let scans = Vec::from_iter(lines.iter().copied().filter(is_scan));
-    let is_a_search = matches!(access, Access::Search | Access::Bitmap);
-    let has = |start: &str| lines.iter().any(|line| line.starts_with(start));
-    match scans.iter().find(|scan| !wanted(scan)) {
-        Some(other) => Some(format!("the planner prefers another way: {other}")),
-        None if scans.is_empty() => Some("the planner does not use it".to_owned()),
-        None if is_a_search && !has("Index Cond:") => {
-            Some("the planner does not search it".to_owned())
-        }
-        None if !is_a_search && has("Presorted Key:") => {
-            Some("the planner sorts what it reads".to_owned())
-        }
-        None => None,
+fn obstacle(plan: &Json, name: &str, access: Access) -> Option<String> {
+    let (mut steps, mut next) = (vec![plan], 0);
+    while let Some(step) = steps.get(next) {
+        steps.extend(step["Plans"].as_array().into_iter().flatten());
+        next += 1;
     }
+    let has = |key: &str| steps.iter().any(|step| step.get(key).is_some());
+    let is_a_scan = |step: &&&Json| {
+        step.get("Index Name").is_some()
+            || step["Node Type"] == "Seq Scan" && step["Alias"] != CHUNKS
+    };
+    let scans = Vec::from_iter(steps.iter().filter(is_a_scan));
+    let is_a_search = matches!(access, Access::Search | Access::Bitmap);
+    let lacks_the_keys = |scan: &&&Json| scan["Node Type"] != "Index Only Scan";
+    let obstacle = match scans.iter().find(|scan| scan["Index Name"] != name) {
+        Some(other) => match other["Index Name"].as_str() {
+            Some(other) => &format!("the planner always takes {other} in its place"),
+            None => "the planner does not use it",
+        },
+        None if scans.is_empty() => "the planner does not use it",
+        None if access == Access::Keys && scans.iter().any(lacks_the_keys) => {
+            "the planner does not read its keys"
+        }
+        None if is_a_search && !has("Index Cond") => "the planner does not search it",
+        None if !is_a_search && has("Presorted Key") => "the planner sorts what it reads",
+        None => return None,
+    };
+    Some(obstacle.to_owned())
 }

@@ -1,142 +1,91 @@
-//! Audits SQLite's indexes.
-//!
-//! The quick way reads the table once and each index once, and compares digests. It can only
-//! acquit an index, since a writer changes the digests too. Where it does not, every row is looked
-//! up in the index and every entry in the table, each in one statement, which no writer can upset.
+//! Audits SQLite's tables, their indexes, and the file around them.
 
+mod index;
 mod tree;
+mod verify;
+mod virtual_table;
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-use foldhash::quality::FixedState;
-
-use self::tree::{Column, Tree, Walk};
+use self::index::{Digest, Index, Layout};
+use self::tree::Walk;
+use self::verify::{Complaint, Pragma};
 use super::catalog::quoted_name;
-use crate::sql::Value;
+use super::schema::{Entry, Schema};
+use crate::report::counted;
 use crate::sql::dialect::Table;
-use crate::sql::dialect::audit::Ask;
-use crate::sql::dialect::catalog::cell;
-use crate::subject::{Audit, Damage, Fault, Problem, WRONG_ROWS};
+use crate::sql::dialect::catalog::{Ask, Memo, cell};
+use crate::subject::{Audit, Damage, Depth, Fault, Hindrance, Part, Problem, Why};
 
 const IF_COMPUTED: &str = "its keys or its condition are computed, and another version or build of SQLite may compute them \
 otherwise; if your application has another, check with that one first (--shell)";
 const IF_UNREADABLE: &str =
     "if that fails too, copy the data to a new file with sqlite3's .recover";
+const TO_RECOVER: &str = "rebuilding an index will not mend this: restore a backup, or save what is left with sqlite3's .recover";
+const REJECTED: Problem = Problem::Other("SQLite's own check rejects it");
 
 pub(in crate::sql) struct Auditor {
-    /// The name of a virtual table, which is an index of its own.
-    virtual_table: Option<String>,
-    /// The table. `None` if its columns have taken all the names of its rowid.
-    rows: Option<Tree>,
-    indexes: Vec<Index>,
+    memo: Arc<Memo>,
+    /// As it was when the rest was read.
+    schema: Arc<Schema>,
+    /// The size of the whole file.
+    bytes: u64,
+    /// `None` for the file.
+    table: Option<Entry>,
+    /// `None` for the file, a view or a virtual table.
+    layout: Option<Layout>,
     /// What each index should hold, once the table has been read. `None` for one that is not usable.
     expected: Option<Vec<Option<Digest>>>,
-}
-
-struct Index {
-    name: String,
-    tree: Tree,
-    /// How many of the first columns are unique together, or 0.
-    unique: usize,
-    /// It has a condition, an expression or a generated column.
-    is_computed: bool,
-}
-
-/// Of a set of entries, in whatever order.
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Digest {
-    entries: u64,
-    sum: u64,
-}
-
-impl Digest {
-    fn add<'a>(&mut self, entry: impl Iterator<Item = &'a Value>) {
-        let mut hasher = FixedState::default().build_hasher();
-        entry.for_each(|value| value.hash(&mut hasher));
-        (self.entries, self.sum) = (self.entries + 1, self.sum.wrapping_add(hasher.finish()));
-    }
+    /// What SQLite says of the pages of the table and its indexes, once it has been asked.
+    complaints: Option<Result<Vec<Complaint>, Fault>>,
 }
 
 impl Auditor {
+    /// With `None`, it audits the file.
     pub(in crate::sql::dialect) async fn new(
         ask: &mut impl Ask,
-        table: &Table,
+        table: Option<&Table>,
+        memo: Arc<Memo>,
     ) -> Result<Self, Fault> {
-        let rowid = table.rowid.clone().map(|sql| Column {
-            sql,
-            collation: None,
-            is_descending: false,
-        });
-        let mut rows = rowid.clone().map(|rowid| Tree {
-            from: format!("{} NOT INDEXED", table.name),
-            filter: None,
-            columns: vec![rowid],
-        });
-        let columns = ask(&format!("PRAGMA table_xinfo({})", table.name)).await?;
-        let generated = columns
-            .iter()
-            .filter(|column| cell(column, 6).integer() == Some(2));
-        let generated = Vec::from_iter(generated.map(|column| quoted_name(cell(column, 1).text())));
-        let mut indexes = Vec::new();
-        for listed in ask(&format!("PRAGMA index_list({})", table.name)).await? {
-            let name = quoted_name(cell(&listed, 1).text());
-            let Some(index) = table.indexes.iter().find(|index| index.name == name) else {
-                return Err(Fault::Refused(format!(
-                    "the index {name} was not listed a moment ago"
-                )));
-            };
-            let mut parts = ask(&format!("PRAGMA index_xinfo({name})")).await?;
-            let is_rowid = |part: &[Value]| cell(part, 1).integer() == Some(-1);
-            // Without a rowid, the primary key is the table, and the other columns only ride along.
-            let is_the_table =
-                cell(&listed, 3).text() == "pk" && !parts.iter().any(|part| is_rowid(part));
-            parts.retain(|part| !is_the_table || cell(part, 5).integer() == Some(1));
-            let column = |(at, part): (usize, &Vec<Value>)| match is_rowid(part) {
-                true => rowid.clone(),
-                false => Some(Column {
-                    sql: index
-                        .keys
-                        .get(at)
-                        .cloned()
-                        .unwrap_or_else(|| quoted_name(cell(part, 2).text())),
-                    collation: Some(quoted_name(&cell(part, 4).text().to_ascii_uppercase())),
-                    is_descending: cell(part, 3).integer() == Some(1),
-                }),
-            };
-            let tree = Tree {
-                from: format!("{} INDEXED BY {name}", table.name),
-                filter: index.filter.clone(),
-                columns: parts.iter().enumerate().filter_map(column).collect(),
-            };
-            if is_the_table {
-                rows = Some(tree.clone());
-            }
-            let is_unique = cell(&listed, 2).integer() == Some(1);
-            let is_computed = |key: &String| key.starts_with('(') || generated.contains(key);
-            indexes.push(Index {
-                is_computed: index.filter.is_some() || index.keys.iter().any(is_computed),
-                name,
-                tree,
-                unique: if is_unique { index.keys.len() } else { 0 },
-            });
+        let schema = match table.and_then(|table| table.schema.clone()) {
+            Some(schema) => schema,
+            None => Schema::read(ask, &memo).await?,
+        };
+        let entry = table.and_then(|table| schema.get(&super::lexer::unquoted(&table.name)));
+        let layout = match table.filter(|_| entry.is_some_and(|entry| entry.root != 0)) {
+            Some(table) => Some(Layout::read(ask, table).await?),
+            None => None,
+        };
+        let mut bytes = 1;
+        for factor in ["PRAGMA page_count", "PRAGMA page_size"] {
+            let row = ask(factor).await?.pop().unwrap_or_default();
+            bytes *= cell(&row, 0).integer().unwrap_or(0).unsigned_abs();
         }
-        indexes.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(Self {
-            virtual_table: table.is_virtual.then(|| table.name.clone()),
-            rows,
-            indexes,
+            bytes,
+            table: entry.cloned(),
+            memo,
+            schema,
+            layout,
             expected: None,
+            complaints: None,
         })
     }
 
-    pub(in crate::sql::dialect) fn indexes(&self) -> Vec<String> {
-        match &self.virtual_table {
-            Some(name) => vec![name.clone()],
-            None => self
-                .indexes
-                .iter()
-                .map(|index| index.name.clone())
-                .collect(),
+    pub(in crate::sql::dialect) fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    pub(in crate::sql::dialect) fn parts(&self) -> Vec<Part> {
+        match (&self.table, &self.layout) {
+            (None, _) => vec![Part::FILE],
+            (Some(table), None) if table.is_view => Vec::new(),
+            (Some(table), None) => vec![Part::index(&quoted_name(&table.name))],
+            (_, Some(layout)) => {
+                let indexes = layout.indexes.iter().map(|index| Part::index(&index.name));
+                [Part::ROWS].into_iter().chain(indexes).collect()
+            }
         }
     }
 
@@ -144,324 +93,231 @@ impl Auditor {
         &mut self,
         ask: &mut impl Ask,
         at: usize,
+        depth: Depth,
     ) -> Result<Audit, Fault> {
-        if self.virtual_table.is_some() {
-            return Ok(Audit::unsupported(
-                "only its module knows how a virtual table is indexed",
-            ));
-        }
-        let (Some(rows), index) = (&self.rows, &self.indexes[at]) else {
-            return Ok(Audit::unsupported("the table's columns hide its rowid"));
+        let Some(table) = self.table.clone() else {
+            return self.audit_the_file(ask, depth).await;
         };
-        index.confirm_plan(ask).await?;
-        if self.expected.is_none() {
-            self.expected = Some(digests(ask, rows, &self.indexes).await?);
+        let audit = match (&self.layout, at.checked_sub(1)) {
+            (None, _) => virtual_table::audit(ask, &table, self.is_verified()).await,
+            (Some(_), None) => self.audit_rows(ask, &table, depth).await,
+            (Some(_), Some(at)) => self.audit_index(ask, &table, at, depth).await,
+        };
+        if !matches!(audit, Ok(Audit::Whole(_) | Audit::Sampled(_)))
+            && let Ok(now) = Schema::read(ask, &self.memo).await
+            && !self.schema.agrees_on(&table.name, &now)
+        {
+            return Ok(Audit::NotChecked(Why::Changed));
         }
-        let expected = self.expected.as_ref().and_then(|digests| digests[at]);
-        let (mut damage, advice) = match index.compare(ask, rows, expected).await {
+        audit
+    }
+
+    fn is_verified(&self) -> bool {
+        self.memo.is_verified.load(Ordering::Relaxed)
+    }
+
+    /// Only a check of the whole file finds a page that two trees have, or none.
+    async fn audit_the_file(&self, ask: &mut impl Ask, depth: Depth) -> Result<Audit, Fault> {
+        let whole = match depth {
+            Depth::Quick => Err(String::new()),
+            Depth::Full => match verify::complaints(ask, Pragma::Quick, None).await {
+                Err(fault @ (Fault::Lost(_) | Fault::Internal(_))) => return Err(fault),
+                whole => whole.map_err(|fault| format!(": {}", fault.message())),
+            },
+        };
+        let (complaints, sound) = match whole {
+            Ok(complaints) => {
+                (self.memo.is_verified).store(complaints.is_empty(), Ordering::Relaxed);
+                (complaints, Audit::Whole(count(ask, "sqlite_master").await?))
+            }
+            Err(cause) => (
+                verify::complaints(ask, Pragma::Quick, Some("sqlite_master")).await?,
+                Audit::Sampled(format!("the schema and the free pages{cause}")),
+            ),
+        };
+        // What is wrong in a row or an entry is reported with its table.
+        let pages = complaints.iter().filter(|complaint| complaint.is_of_a_page);
+        Ok(rejected(verify::lines(pages)).unwrap_or(sound))
+    }
+
+    async fn complaints(
+        &mut self,
+        ask: &mut impl Ask,
+        table: &Entry,
+    ) -> Result<&[Complaint], Fault> {
+        if self.is_verified() {
+            return Ok(&[]);
+        }
+        let complaints = match self.complaints.take() {
+            Some(known) => known,
+            None => verify::complaints(ask, Pragma::Quick, Some(&table.name)).await,
+        };
+        let complaints = self.complaints.insert(complaints);
+        complaints.as_deref().map_err(|fault| fault.clone())
+    }
+
+    fn layout(&self) -> &Layout {
+        self.layout.as_ref().expect("it has listed the part")
+    }
+
+    async fn audit_rows(
+        &mut self,
+        ask: &mut impl Ask,
+        table: &Entry,
+        depth: Depth,
+    ) -> Result<Audit, Fault> {
+        if depth == Depth::Quick {
+            let rows = self.read_rows(ask, 1).await?;
+            return Ok(Audit::Sampled(format!("{} read", counted(rows, "row"))));
+        }
+        let indexes = self.layout().indexes.iter();
+        let indexes = Vec::from_iter(indexes.filter_map(|index| self.entry_of(index).cloned()));
+        let checked = async {
+            let complaints = self.complaints(ask, table).await?.iter();
+            let own = complaints.filter(|own| !indexes.iter().any(|index| own.is_about(index)));
+            let from = format!("{} NOT INDEXED", quoted_name(&table.name));
+            match rejected(verify::lines(own)) {
+                Some(damaged) => Ok(damaged),
+                None => count(ask, &from).await.map(Audit::Whole),
+            }
+        };
+        match checked.await {
+            // That check is one long statement, and needs all of the application's functions.
+            Err(cause @ (Fault::Refused(_) | Fault::Unknown(_) | Fault::Hindered(..))) => {
+                let rows = counted(self.read_rows(ask, usize::MAX).await?, "row");
+                let cause = cause.message();
+                Ok(Audit::Sampled(format!(
+                    "{rows} read, but their pages not checked: {cause}"
+                )))
+            }
+            audit => audit,
+        }
+    }
+
+    /// Reads the rows of the first `chunks` to their ends, and counts them.
+    async fn read_rows(&self, ask: &mut impl Ask, chunks: usize) -> Result<u64, Fault> {
+        let Layout { last_column, .. } = self.layout();
+        let end = [format!("length(CAST({last_column} AS BLOB))")];
+        let (mut walk, mut rows) = (Walk::new(self.layout().rows()?, &end, &[]), 0);
+        for _ in 0..chunks {
+            match walk.next(ask).await? {
+                Some(chunk) => rows += chunk.len() as u64,
+                None => break,
+            }
+        }
+        Ok(rows)
+    }
+
+    /// `None` for the primary key of a table without a rowid, which is the table itself.
+    fn entry_of(&self, index: &Index) -> Option<&Entry> {
+        self.schema.get(&super::lexer::unquoted(&index.name))
+    }
+
+    async fn audit_index(
+        &mut self,
+        ask: &mut impl Ask,
+        table: &Entry,
+        at: usize,
+        depth: Depth,
+    ) -> Result<Audit, Fault> {
+        let is_walkable = self.layout().indexes[at].confirm_plan(ask).await?;
+        let mut found = match (depth, self.layout().rows()) {
+            (Depth::Quick, Ok(rows)) => self.layout().indexes[at].glance(ask, rows).await,
+            (Depth::Quick, Err(fault)) => Err(fault),
+            (Depth::Full, _) => self.compare(ask, table, at, is_walkable).await,
+        };
+        let entry = self.entry_of(&self.layout().indexes[at]).cloned();
+        if let (Depth::Full, Ok(Ok(_)), Some(entry)) = (depth, &found, entry)
+            && let Ok(complaints) = self.complaints(ask, table).await
+        {
+            let lines = verify::lines(complaints.iter().filter(|line| line.is_about(&entry)));
+            if !lines.is_empty() {
+                found = Ok(Err(Damage::in_rows(REJECTED, lines)));
+            }
+        }
+        let index = &self.layout().indexes[at];
+        let (mut damage, advice) = match found {
+            Ok(Ok(rows)) if depth == Depth::Quick => {
+                return Ok(Audit::Sampled(format!(
+                    "{} looked up",
+                    counted(rows, "row")
+                )));
+            }
             Ok(Ok(entries)) => return Ok(Audit::Whole(entries)),
             Ok(Err(damage)) => (damage, index.is_computed.then_some(IF_COMPUTED)),
-            // The table has been read without it.
-            Err(fault @ Fault::Internal(_)) => (Damage::unreadable(fault), Some(IF_UNREADABLE)),
+            Err(fault @ Fault::Internal(_)) => {
+                self.read_rows(ask, usize::MAX).await?;
+                (Damage::unreadable(fault), Some(IF_UNREADABLE))
+            }
             Err(fault) => return Err(fault),
         };
         damage.advice = advice.or(damage.advice);
+        if let Ok(rows) = self.layout().rows()
+            && let Ok(Some(duplicates)) = index.duplicates(ask, rows).await
+        {
+            damage = duplicates;
+        }
         Ok(damage.mended_by(format!("REINDEX {};", index.name)))
     }
-}
 
-/// What each index should hold, from one pass through the table.
-async fn digests(
-    ask: &mut impl Ask,
-    rows: &Tree,
-    indexes: &[Index],
-) -> Result<Vec<Option<Digest>>, Fault> {
-    let mut values = Vec::from_iter(rows.columns.iter().map(|column| column.sql.clone()));
-    let mut place = |value: String| {
-        values
-            .iter()
-            .position(|other| *other == value)
-            .unwrap_or_else(|| {
-                values.push(value);
-                values.len() - 1
-            })
-    };
-    let mut tallies = Vec::new();
-    for index in indexes {
-        let is_usable = index.confirm_plan(ask).await.is_ok();
-        tallies.push(is_usable.then(|| {
-            let entry = Vec::from_iter(index.entry_of_a_row().map(&mut place));
-            (
-                index.holds_the_row().map(&mut place),
-                entry,
-                Digest::default(),
-            )
-        }));
-    }
-    let mut walk = Walk::new(rows, &values[rows.columns.len()..], &[]);
-    loop {
-        let chunk = match walk.next(ask).await {
-            Ok(Some(chunk)) => chunk,
-            Ok(None) => return Ok(tallies.into_iter().map(|tally| Some(tally?.2)).collect()),
-            // One index's expression may fail on some row. That must not keep the others from being checked.
-            Err(Fault::Refused(_) | Fault::Unknown(_)) => return Ok(vec![None; indexes.len()]),
-            Err(fault) => return Err(fault),
-        };
-        for (is_held, entry, digest) in tallies.iter_mut().flatten() {
-            for row in &chunk {
-                if is_held.is_none_or(|at| cell(row, at).integer() == Some(1)) {
-                    digest.add(entry.iter().map(|&at| cell(row, at)));
-                }
-            }
-        }
-    }
-}
-
-impl Index {
-    /// For a partial index, a value that is 1 in the rows that belong in it.
-    fn holds_the_row(&self) -> Option<String> {
-        Some(format!(
-            "CASE WHEN {} THEN 1 END",
-            self.tree.filter.as_ref()?
-        ))
-    }
-
-    /// The values of a row's entry. An expression may fail on the rows that a partial index leaves out.
-    fn entry_of_a_row(&self) -> impl Iterator<Item = String> {
-        self.tree
-            .columns
-            .iter()
-            .map(|column| match &self.tree.filter {
-                Some(filter) if column.sql.starts_with('(') => {
-                    format!("CASE WHEN {filter} THEN {} END", column.sql)
-                }
-                _ => column.sql.clone(),
-            })
-    }
-
-    /// It fails where the index needs a function or a collation of the application's.
-    async fn confirm_plan(&self, ask: &mut impl Ask) -> Result<(), Fault> {
-        let columns = Vec::from_iter(
-            self.tree
-                .columns
-                .iter()
-                .map(|column| format!("{} < ''", column.collated())),
-        );
-        let select = self.tree.select(&columns.join(", "), "1");
-        let plan = match ask(&format!("EXPLAIN QUERY PLAN {select}")).await {
-            Err(Fault::Refused(error)) if error.contains("no query solution") => {
-                let cause = "SQLite cannot use it here, perhaps for want of a collation of the application's";
-                return Err(Fault::Refused(cause.to_owned()));
-            }
-            plan => plan?,
-        };
-        // `INDEXED BY` allows no other index, and a table without a rowid is itself one.
-        let is_the_table = self
-            .tree
-            .columns
-            .iter()
-            .all(|column| column.collation.is_some());
-        let steps = Vec::from_iter(plan.iter().filter_map(|row| row.last()).map(Value::text));
-        match is_the_table || steps.iter().any(|step| step.contains(" INDEX ")) {
-            true => Ok(()),
-            false => Err(Fault::Refused(format!(
-                "the planner will not read it: {}",
-                steps.join("; ")
-            ))),
-        }
-    }
-
-    /// The number of entries, or what is wrong with them.
+    /// The number of the index's entries, or what is wrong with them.
     async fn compare(
-        &self,
+        &mut self,
         ask: &mut impl Ask,
-        rows: &Tree,
-        expected: Option<Digest>,
+        table: &Entry,
+        at: usize,
+        is_walkable: bool,
     ) -> Result<Result<u64, Damage>, Fault> {
-        if let Some(expected) = expected
-            && self.digest_if_in_order(ask).await? == Some(expected)
-        {
-            // An old SQLite computes an indexed expression from the row, so some rows are looked up anyway.
-            return Ok(self
-                .look_up_rows(ask, rows, 1)
-                .await?
-                .map(|_| expected.entries));
-        }
-        // If a search finds every row, the entries are also in order.
-        Ok(match self.look_up_rows(ask, rows, usize::MAX).await? {
-            Ok(entries) => self
-                .look_up_entries(ask, rows)
-                .await?
-                .map_or(Ok(entries), Err),
-            damaged => damaged,
-        })
-    }
-
-    /// `None` unless each entry is known to follow the last, with another key if that is unique.
-    async fn digest_if_in_order(&self, ask: &mut impl Ask) -> Result<Option<Digest>, Fault> {
-        let (mut walk, mut digest) = (Walk::new(&self.tree, &[], &[]), Digest::default());
-        let mut last: Option<Vec<Value>> = None;
-        loop {
-            let chunk = match walk.next(ask).await {
-                Ok(Some(chunk)) => chunk,
-                Ok(None) => return Ok(Some(digest)),
-                Err(Fault::Refused(_) | Fault::Unknown(_)) => return Ok(None),
-                Err(fault) => return Err(fault),
-            };
-            for entry in chunk {
-                let may_repeat = || {
-                    self.unique == 0
-                        || entry
-                            .iter()
-                            .take(self.unique)
-                            .any(|value| *value == Value::Null)
-                };
-                let follows = |last: &Vec<Value>| {
-                    self.tree
-                        .rises_at(last, &entry)
-                        .is_some_and(|at| at < self.unique || may_repeat())
-                };
-                if !last.as_ref().is_none_or(follows) {
-                    return Ok(None);
-                }
-                digest.add(entry.iter());
-                last = Some(entry);
+        let layout = self.layout.as_ref().expect("it has listed the part");
+        let index = &layout.indexes[at];
+        let compared = async {
+            let rows = layout.rows()?;
+            if self.expected.is_none() {
+                self.expected = Some(index::digests(ask, rows, &layout.indexes).await?);
             }
-        }
-    }
-
-    /// Searches the index for the rows of the table's first `chunks`, and counts them.
-    async fn look_up_rows(
-        &self,
-        ask: &mut impl Ask,
-        rows: &Tree,
-        chunks: usize,
-    ) -> Result<Result<u64, Damage>, Fault> {
-        let (start, end) = (
-            rows.columns.len(),
-            rows.columns.len() + self.tree.columns.len(),
-        );
-        let extra = Vec::from_iter(
-            self.entry_of_a_row()
-                .chain([self.holds_the_row().unwrap_or("1".to_owned())]),
-        );
-        let count = |terms: &[String]| {
-            let select = self.tree.select("count(*)", &terms.join(" AND "));
-            format!("CASE WHEN {} THEN ({select}) END", Walk::value(end))
+            let expected = self.expected.as_ref().and_then(|digests| digests[at]);
+            index
+                .compare(ask, rows, expected.filter(|_| is_walkable))
+                .await
         };
-        let terms = self.tree.matching((start..end).map(Walk::value));
-        let mut tests = vec![count(&terms)];
-        if let Some(last) = self.unique.checked_sub(1) {
-            // After one match of `=`, SQLite would not look for a second.
-            let (column, value) = (
-                self.tree.columns[last].collated(),
-                Walk::value(start + last),
-            );
-            let known = (start..start + last).map(|at| format!("{} IS NOT NULL", Walk::value(at)));
-            let key = terms[..last].iter().cloned().chain(known);
-            tests.push(count(&Vec::from_iter(
-                key.chain([format!("{column} >= {value} AND {column} <= {value}")]),
-            )));
-        }
-
-        let (mut walk, mut entries) = (Walk::new(rows, &extra, &tests), 0);
-        let (mut missing, mut repeated, mut sharing) = (Vec::new(), Vec::new(), Vec::new());
-        for _ in 0..chunks {
-            let Some(chunk) = walk.next(ask).await? else {
-                break;
-            };
-            for row in chunk {
-                match (cell(&row, end + 1).integer(), cell(&row, end + 2).integer()) {
-                    (None, _) => {}
-                    (Some(0), _) => missing.push(row[start..end].to_vec()),
-                    (Some(2..), _) => repeated.push(row[start..end].to_vec()),
-                    (_, Some(2..)) => sharing.push(row[start..end].to_vec()),
-                    _ => entries += 1,
-                }
-            }
-            if missing.len() + repeated.len() + sharing.len() >= WRONG_ROWS {
-                break;
-            }
-        }
-        let damage = self
-            .damage(Problem::Duplicates, &sharing, None)
-            .or_else(|| {
-                self.damage(
-                    Problem::Missing,
-                    &missing,
-                    Some("no row, though the table has one"),
-                )
-            })
-            .or_else(|| {
-                self.damage(
-                    Problem::Other("it has rows twice"),
-                    &repeated,
-                    Some("one row, twice"),
-                )
-            });
-        Ok(damage.map_or(Ok(entries), Err))
-    }
-
-    /// Searches the table for the row of each entry.
-    async fn look_up_entries(
-        &self,
-        ask: &mut impl Ask,
-        rows: &Tree,
-    ) -> Result<Option<Damage>, Fault> {
-        let columns = &self.tree.columns;
-        let place = |key: &Column| columns.iter().position(|column| column.sql == key.sql);
-        let row = rows.matching(rows.columns.iter().filter_map(place).map(Walk::value));
-        // An index answers some queries alone, so even the case of its letters must be the row's.
-        let same = self
-            .entry_of_a_row()
-            .enumerate()
-            .map(|(at, value)| format!("+{value} COLLATE BINARY IS {}", Walk::value(at)));
-        let terms = Vec::from_iter(row.into_iter().chain(same).chain(self.holds_the_row()));
-        let tests = [format!(
-            "EXISTS ({})",
-            rows.select("1", &terms.join(" AND "))
-        )];
-
-        let (mut walk, mut stale) = (Walk::new(&self.tree, &[], &tests), Vec::new());
-        while stale.len() < WRONG_ROWS
-            && let Some(chunk) = walk.next(ask).await?
-        {
-            stale.extend(
-                chunk
-                    .into_iter()
-                    .filter(|entry| cell(entry, columns.len()).integer() == Some(0)),
-            );
-        }
-        Ok(self.damage(Problem::Stale, &stale, Some("values that are in no row")))
-    }
-
-    /// `outcome` is what a search for the first of `entries` wrongly gives.
-    fn damage(
-        &self,
-        problem: Problem,
-        entries: &[Vec<Value>],
-        outcome: Option<&str>,
-    ) -> Option<Damage> {
-        let columns = &self.tree.columns;
-        let show = |entry: &Vec<Value>| {
-            let values = columns
-                .iter()
-                .zip(entry)
-                .map(|(column, value)| format!("{} = {value:?}", column.sql));
-            // The row's identity comes last in an entry, and a long line is cut at its end.
-            Vec::from_iter(values.rev()).join(", ")
+        let refusal = match compared.await {
+            Err(refusal @ (Fault::Refused(_) | Fault::Unknown(_))) => refusal,
+            compared => return compared,
         };
-        let condition = self
-            .tree
-            .matching(entries.first()?.iter().map(|value| format!("{value:?}")));
-        let values = Vec::from_iter(columns.iter().map(|column| column.sql.as_str()));
-        let search = self
-            .tree
-            .select(&values.join(", "), &condition.join(" AND "))
-            + ";";
-        Some(Damage {
-            proof: outcome.map(|outcome| (search, outcome.to_owned())),
-            ..Damage::in_rows(problem, entries.iter().take(WRONG_ROWS).map(show).collect())
-        })
+        // Damage can keep our short statements from getting through a tree.
+        match verify::complaints(ask, Pragma::Full, Some(&table.name)).await {
+            Ok(complaints) => {
+                let entry = self.entry_of(index);
+                let own = complaints
+                    .iter()
+                    .filter(|line| entry.is_none_or(|entry| line.is_about(entry)));
+                Ok(match verify::lines(own) {
+                    lines if lines.is_empty() => Ok(count(ask, &index.all()).await?),
+                    lines => Err(Damage::in_rows(REJECTED, lines)),
+                })
+            }
+            Err(fault @ (Fault::Internal(_) | Fault::Hindered(Hindrance::Lock, _))) => Err(fault),
+            Err(_) => Err(refusal),
+        }
     }
+}
+
+/// The damage in a table or in the file, if SQLite's check has said anything.
+fn rejected(lines: Vec<String>) -> Option<Audit> {
+    (!lines.is_empty()).then(|| {
+        let damage = Damage {
+            advice: Some(TO_RECOVER),
+            ..Damage::in_rows(REJECTED, lines)
+        };
+        Audit::Damaged(damage.into())
+    })
+}
+
+/// Unlike `count(*)`, this goes row by row, so it can give way to a writer.
+async fn count(ask: &mut impl Ask, from: &str) -> Result<u64, Fault> {
+    let row = ask(&format!("SELECT count(1) FROM {from}")).await?.pop();
+    Ok(cell(&row.unwrap_or_default(), 0)
+        .integer()
+        .unwrap_or(0)
+        .unsigned_abs())
 }

@@ -11,8 +11,7 @@ use std::time::{Duration, Instant};
 use foldhash::quality::FixedState;
 
 use crate::sql::Value;
-use crate::sql::dialect::audit::Ask;
-use crate::sql::dialect::catalog::cell;
+use crate::sql::dialect::catalog::{Ask, cell};
 use crate::subject::{Fault, Hindrance};
 
 const FIRST_CHUNK: usize = 256;
@@ -25,8 +24,10 @@ const RETRIES: usize = 5;
 
 #[derive(Clone)]
 pub(super) struct Tree {
-    /// The table, with the hint that makes SQLite read this tree.
-    pub(super) from: String,
+    /// In quotes.
+    pub(super) table: String,
+    /// What makes SQLite read this tree.
+    pub(super) hint: String,
     /// The condition of a partial index.
     pub(super) filter: Option<String>,
     /// What the entries are sorted by. Together these tell them apart.
@@ -113,10 +114,29 @@ impl Tree {
             .as_ref()
             .map(|filter| format!(" AND ({filter})"));
         format!(
-            "SELECT {what} FROM {} WHERE {condition}{}",
-            self.from,
+            "SELECT {what} FROM {} {} WHERE {condition}{}",
+            self.table,
+            self.hint,
             filter.unwrap_or_default()
         )
+    }
+
+    /// The clause for the tree's own order, among entries that agree in the first `equal` columns.
+    pub(super) fn order(&self, equal: usize) -> String {
+        let term =
+            |column: &Column| column.collated() + if column.is_descending { " DESC" } else { "" };
+        let terms = Vec::from_iter(self.columns[equal..].iter().map(term));
+        format!(" ORDER BY {}", terms.join(", "))
+    }
+
+    /// The name of a chunk of a [`Walk`], which cannot be the table's.
+    fn chunk(&self) -> String {
+        self.table.replacen('"', "\"chunk of ", 1)
+    }
+
+    /// A value of a chunk's row. The `+` takes its affinity away.
+    pub(super) fn value(&self, at: usize) -> String {
+        format!("+{}.v{at}", self.chunk())
     }
 
     /// The condition that the first columns have these values.
@@ -127,13 +147,14 @@ impl Tree {
             .collect()
     }
 
-    /// Conditions for all that follows `entry`, the last stretch first. Each is one seek.
-    fn ranges_after(&self, entry: &[Value]) -> Vec<String> {
+    /// Conditions for all that follows `entry`, the last stretch first. Each is one seek, and
+    /// comes with the number of columns that it fixes.
+    fn ranges_after(&self, entry: &[Value]) -> Vec<(String, usize)> {
         let equal = self.matching(entry.iter().map(literal));
         let mut ranges = Vec::new();
         for (at, column) in self.columns.iter().enumerate() {
             for range in column.after(cell(entry, at)).into_iter().rev() {
-                ranges.push([&equal[..at], &[range]].concat().join(" AND "));
+                ranges.push(([&equal[..at], &[range]].concat().join(" AND "), at));
             }
         }
         ranges
@@ -143,52 +164,45 @@ impl Tree {
 /// A pass through a tree. A row is the tree's columns, then the `extra` values, then the `tests`.
 pub(super) struct Walk<'a> {
     tree: &'a Tree,
-    values: String,
+    values: Vec<String>,
     tests: &'a [String],
     /// What is left to read, the next range last.
-    ranges: Vec<String>,
+    ranges: Vec<(String, usize)>,
     size: usize,
     /// The entries at which chunks have ended. In a tree that is out of order, a seek may lead back.
     stops: HashSet<u64>,
 }
 
 impl<'a> Walk<'a> {
-    /// A test may use the row's values through [`Walk::value`].
+    /// A test may use the row's values through [`Tree::value`].
     pub(super) fn new(tree: &'a Tree, extra: &[String], tests: &'a [String]) -> Self {
-        let values = tree
-            .columns
-            .iter()
-            .map(|column| &column.sql)
-            .chain(extra)
-            .enumerate();
-        let values = Vec::from_iter(values.map(|(at, value)| format!("{value} AS \"value {at}\"")));
+        let values = tree.columns.iter().map(|column| &column.sql).chain(extra);
         Self {
             tree,
-            values: values.join(", "),
+            values: values.cloned().collect(),
             tests,
-            ranges: vec!["1".to_owned()],
+            ranges: vec![("1".to_owned(), 0)],
             size: FIRST_CHUNK,
             stops: HashSet::new(),
         }
     }
 
-    /// The `+` takes its affinity away.
-    pub(super) fn value(at: usize) -> String {
-        format!("+\"this chunk\".\"value {at}\"")
-    }
-
     /// The statement for the next chunk, unless the pass is over.
-    pub(super) fn statement(&self) -> Option<String> {
-        let select = self.tree.select(&self.values, self.ranges.last()?);
+    fn statement(&self) -> Option<String> {
+        let (tree, (range, equal)) = (self.tree, self.ranges.last()?);
+        let select = tree.select(&self.values.join(", "), range) + &tree.order(*equal);
         let chunk = format!("{select} LIMIT {}", self.size);
-        Some(match self.tests {
-            [] => chunk,
-            // With the offset SQLite cannot merge the two, and compute an index's values from the table.
-            tests => format!(
-                "SELECT *, {} FROM ({chunk} OFFSET 0) AS \"this chunk\"",
-                tests.join(", ")
-            ),
-        })
+        if self.tests.is_empty() {
+            return Some(chunk);
+        }
+        let names = Vec::from_iter((0..self.values.len()).map(|at| format!("v{at}")));
+        // With the offset SQLite cannot merge the two, and compute an index's values from the table.
+        Some(format!(
+            "SELECT * FROM (WITH {name}({}) AS ({chunk} OFFSET 0) SELECT *, {} FROM {name})",
+            names.join(", "),
+            self.tests.join(", "),
+            name = tree.chunk(),
+        ))
     }
 
     pub(super) async fn next(
