@@ -5,7 +5,8 @@
 use std::panic::catch_unwind;
 use std::path::Path;
 use std::process::Command;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::ThreadId;
 use std::time::Duration;
 
 use loom::model::Builder;
@@ -105,19 +106,7 @@ fn loom_reports_the_models_own_failure() {
 fn shuttle_explores_the_same_executions() {
     for limit in [None, Some(7)] {
         let plain = logged(|log| shuttle::check_dfs(on_shuttle(3, log), limit));
-        // Probes run on another thread, and only if this machine is slow enough.
-        let here = std::thread::current().id();
-        let live = logged(|log| {
-            let (search, probe) = (on_shuttle(3, log), on_shuttle(3, &Log::default()));
-            let model = move || {
-                if std::thread::current().id() == here {
-                    search()
-                } else {
-                    probe()
-                }
-            };
-            eta::shuttle::check_dfs(model, limit);
-        });
+        let live = logged(|log| eta::shuttle::check_dfs(on_shuttle(3, log), limit));
         assert_eq!(live, plain);
     }
 }
@@ -125,16 +114,16 @@ fn shuttle_explores_the_same_executions() {
 /// The search meets `first` only after some seconds; random schedules meet `other` at once.
 #[test]
 fn shuttle_reports_the_searchs_failure_and_not_a_probes() {
-    let here = std::thread::current().id();
-    let probed = Arc::new(Mutex::new(false));
-    let counter = on_shuttle(12, &Log::default());
-    let model = move || {
-        counter();
-        if std::thread::current().id() != here {
-            *probed.lock().unwrap() = true;
+    static PROBED: Mutex<bool> = Mutex::new(false);
+    static HERE: OnceLock<ThreadId> = OnceLock::new();
+    let model = || {
+        on_shuttle(12, &Log::default())();
+        let thread = std::thread::current().id();
+        if thread != *HERE.get_or_init(|| thread) {
+            *PROBED.lock().unwrap() = true;
             panic!("other");
         }
-        assert!(!*probed.lock().unwrap(), "first");
+        assert!(!*PROBED.lock().unwrap(), "first");
     };
     let failure = catch_unwind(move || eta::shuttle::check_dfs(model, None)).unwrap_err();
     assert_eq!(failure.downcast_ref(), Some(&"first"));

@@ -24,6 +24,9 @@ use std::ptr::NonNull;
 use corosensei::stack::{DefaultStack, Stack};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
+/// Tells `eta::loom` that the patch is in effect.
+pub const REUSES_STACKS: bool = true;
+
 /// What loom sends to a generator: the body of a thread.
 type Body = Option<Box<dyn FnOnce()>>;
 

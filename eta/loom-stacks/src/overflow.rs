@@ -5,9 +5,9 @@
 
 use std::sync::OnceLock;
 
-use libc::{SA_NODEFER, SA_ONSTACK, SA_SIGINFO, SIGBUS, SIGSEGV, c_int, c_void, siginfo_t};
+use libc::{c_int, c_void, siginfo_t, SA_NODEFER, SA_ONSTACK, SA_SIGINFO, SIGBUS, SIGSEGV};
 
-use crate::{Pause, RUNNING, pause};
+use crate::{pause, Pause, RUNNING};
 
 /// The handlers that were there before ours.
 static EARLIER: OnceLock<[(c_int, libc::sigaction); 2]> = OnceLock::new();

@@ -5,8 +5,8 @@ use std::hint::black_box;
 use std::panic::catch_unwind;
 use std::sync::Mutex;
 
-use loom::sync::Arc;
 use loom::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use loom::sync::Arc;
 use loom::thread;
 
 fn failure(model: fn()) -> String {

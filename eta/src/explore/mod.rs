@@ -11,6 +11,7 @@
 
 mod diagnosis;
 #[cfg(test)]
+#[path = "../../tests/internal/explorer_figures.rs"]
 mod figures;
 mod runtime;
 mod schedule;
@@ -21,6 +22,7 @@ mod verdict;
 
 use std::time::Duration;
 
+use crate::live::{Run, Tool};
 use runtime::Program;
 pub use runtime::{Address, Disk, Either, History, Mailbox, Observer, Task, World};
 use settings::{Extent, Settings};
@@ -235,10 +237,12 @@ impl Explorer {
     /// If an execution fails.
     #[track_caller]
     pub fn run(&self, program: impl Fn(World) + Sync) -> Report {
-        match verdict(Program {
+        let run = Run::next(Tool::Explorer, &program);
+        let program = Program {
             set_up: &program,
             settings: self.settings,
-        }) {
+        };
+        match verdict(program, &run) {
             Ok(report) => report,
             Err(failure) => panic!("{failure}"),
         }

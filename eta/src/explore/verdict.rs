@@ -6,12 +6,17 @@ use indicatif::HumanCount;
 
 use super::diagnosis::{self, Call};
 use super::runtime::Program;
-use super::search::{self, Coverage, Stop};
+use super::search::{self, Company, Coverage, Stop};
 use super::settings::Extent;
-use crate::live::Progress;
+use crate::frontier::{is_skipped, say_once};
+use crate::live::{Progress, Role, Run, stop};
 
 /// A test that explores many programs in a loop is warned of cut-off executions this often.
 const MOST_WARNINGS: u32 = 3;
+
+const NEVER_MET: &str = "the tasks never meet, since none receives a message from another. The explorer \
+    does not switch tasks at another library's lock or channel. Give the shared state to one task, or check \
+    such code with shuttle-tokio.";
 
 /// What an exploration covered, when nothing failed.
 #[derive(Clone, Debug)]
@@ -25,6 +30,17 @@ pub struct Report {
 }
 
 impl Report {
+    fn of(coverage: &Coverage) -> Self {
+        Self {
+            executions: coverage.tally.complete,
+            cut_off: coverage.tally.overtime + coverage.tally.cut_off,
+            states: coverage.states,
+            is_complete: coverage.is_complete,
+            fault_bound: coverage.fault_bound,
+            unreached: coverage.goals.unreached(),
+        }
+    }
+
     /// The complete executions. In a complete search no two are equivalent, and with
     /// [merged states](crate::Explorer::merge_states) no two end in the same state. Otherwise some
     /// may be repeats.
@@ -33,8 +49,8 @@ impl Report {
     }
 
     /// The executions that could have gone on only with more [timeouts](crate::Explorer::timeouts).
-    /// They were checked as far as they went, but not for deadlock or by
-    /// [`World::at_end`](crate::World::at_end).
+    /// Each was run to its end in one way, with no more faults and with timers that fire fairly,
+    /// unless a task in it had crashed for good.
     pub fn cut_off(&self) -> u64 {
         self.cut_off
     }
@@ -65,16 +81,20 @@ impl Report {
 
 /// The error is the text of the test's failure.
 #[track_caller]
-pub(super) fn verdict(program: Program<'_>) -> Result<Report, String> {
-    let call = Call::next();
+pub(super) fn verdict(program: Program<'_>, run: &Run) -> Result<Report, String> {
+    // A turn is for the test's loom and shuttle models. The test that gave it out explores this.
+    if is_skipped(run) || Role::is_taking_a_turn() {
+        return Ok(Report::of(&Coverage::default()));
+    }
+    let call = Call(run.call);
     // Its notes go past the test harness's capture, so they are seen when the test passes.
     let voice = Progress::start();
-    if let Some(tape) = call.tape_to_replay()? {
+    if let Some(tape) = call.tape_to_replay().unwrap_or_else(|why| stop(why)) {
         diagnosis::replay(program, call, &tape)?;
         // A change may only have moved the bug, or the variable may have been left set.
         voice.note("ETA_REPLAY: that execution passes, so all are explored");
     }
-    match search::search(program) {
+    match search::search(program, run) {
         (coverage, Some(Stop::Found(finding))) => Err(diagnosis::explain(
             program,
             call,
@@ -82,23 +102,31 @@ pub(super) fn verdict(program: Program<'_>) -> Result<Report, String> {
             coverage.tally.executions(),
         )),
         (_, Some(Stop::Refused(report))) => Err(report),
-        (coverage, None | Some(Stop::OutOfTime)) => judge(program, &coverage, &voice),
+        (_, Some(Stop::Interrupted(why))) => stop(why),
+        (coverage, None | Some(Stop::OutOfTime)) => judge(program, run, &coverage, &voice),
     }
 }
 
 /// The verdict on a search in which no execution failed.
 #[track_caller]
-fn judge(program: Program<'_>, coverage: &Coverage, voice: &Progress) -> Result<Report, String> {
+fn judge(
+    program: Program<'_>,
+    run: &Run,
+    coverage: &Coverage,
+    voice: &Progress,
+) -> Result<Report, String> {
     let (tally, unreached) = (coverage.tally, coverage.goals.unreached());
     let is_sample = matches!(program.settings.extent, Extent::Sample { .. });
     if tally.complete == 0 && (coverage.is_complete || is_sample) {
         let which = if is_sample { " of those sampled" } else { "" };
         return Err(format!(
             "no execution{which} is complete: in each, a task is left waiting and a timeout is due, but the budget of \
-             timeouts ({}) is spent. Raise `Explorer::timeouts`, or bound the task's retries. If a timer merely \
-             ticks for ever, this is a deadlock.",
+             timeouts ({}) is spent. What follows is not explored, so raise `Explorer::timeouts`.",
             program.settings.faults.timeouts
         ));
+    }
+    if coverage.company == Company::Silent && coverage.is_complete && tally.executions() == 1 {
+        return Err(format!("nothing was explored: {NEVER_MET}"));
     }
     let names = format!("`{}`", unreached.join("`, `"));
     if coverage.is_complete && !unreached.is_empty() {
@@ -115,22 +143,21 @@ fn judge(program: Program<'_>, coverage: &Coverage, voice: &Progress) -> Result<
     if !unreached.is_empty() {
         voice.note(&format!("not reached in this part of the search: {names}"));
     }
+    if matches!(coverage.company, Company::Silent | Company::NeverMet) {
+        say_once(
+            run,
+            &format!("no order of the tasks was explored: {NEVER_MET}"),
+        );
+    }
     thread_local!(static WARNINGS: Cell<u32> = const { Cell::new(0) });
     if tally.cut_off > 0 && WARNINGS.replace(WARNINGS.get().saturating_add(1)) < MOST_WARNINGS {
         voice.note(&format!(
-            "{} of {} executions were cut off with a task waiting, for want of `Explorer::timeouts`",
+            "{} of {} executions were cut off with a task waiting after a crash, for want of `Explorer::timeouts`",
             tally.cut_off,
             tally.executions()
         ));
     }
-    Ok(Report {
-        executions: tally.complete,
-        cut_off: tally.cut_off,
-        states: coverage.states,
-        is_complete: coverage.is_complete,
-        fault_bound: coverage.fault_bound,
-        unreached,
-    })
+    Ok(Report::of(coverage))
 }
 
 fn how_partial(extent: Extent, coverage: &Coverage) -> String {

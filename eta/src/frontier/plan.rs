@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use super::shard::Shard;
-use crate::live::setting;
+use crate::live::{setting, stop};
 
 /// More workers than this are a slip of the finger.
 const MOST_JOBS: usize = 1024;
 
 /// How the environment asks for a search to be divided.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Plan {
     /// The number of workers, if the user gave one.
     pub jobs: Option<usize>,
@@ -19,7 +19,7 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// Panics if a variable is malformed.
+    /// Stops the test if a variable is malformed.
     #[track_caller]
     pub(crate) fn from_env() -> Self {
         let text = |name| setting(name).map(|value| value.to_string_lossy().into_owned());
@@ -31,7 +31,7 @@ impl Plan {
         );
         match plan {
             Ok(plan) => plan,
-            Err(why) => panic!("{why}"),
+            Err(why) => stop(why),
         }
     }
 

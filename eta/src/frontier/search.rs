@@ -1,4 +1,4 @@
-//! Hands a frontier out to workers, a slice of time at once, until it is empty.
+//! Hands a frontier out to workers, a slice at once, until it is empty.
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
@@ -6,16 +6,19 @@ use std::time::{Duration, Instant};
 
 use indicatif::HumanCount;
 
+use super::folder::{Folder, in_shard};
 use super::job::Job;
 use super::plan::Plan;
 use super::set::Frontier;
-use super::store::{self, Identity, Loaded, Saved, Store};
+use super::store::{Identity, Loaded, Saved, Store};
 use super::worker::{Slice, Stopped, Totals, Worker};
 use crate::estimator::Estimate;
-use crate::live::{self, Memory, Progress, Report, Run, Sampler};
+use crate::live::{self, Memory, Progress, Report, Role, Run, Sampler};
 
-/// How long a worker keeps a job. Handing one out and taking it back costs about a millisecond.
-const SLICE: Duration = Duration::from_millis(40);
+/// A model whose executions are slow gets shorter slices, so that its progress still shows.
+const LONGEST_SILENCE: Duration = Duration::from_secs(1);
+/// How long the other workers wait for the first landmark.
+const WAIT_FOR_LANDMARK: Duration = Duration::from_millis(40);
 /// The most work that is lost if the test is killed.
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 
@@ -36,15 +39,17 @@ where
     R: Worker<Point = W::Point, Failure = W::Failure>,
 {
     let (saved, store) = begin(plan, run, settings, &mut progress, first)?;
-    let mut memory = Memory::recall(&store::file_stem(run, plan.shard), settings);
+    let mut memory = Memory::recall(&in_shard(run.file_stem()), settings);
     memory.seen.clone_from(&saved.landmarks);
     let team = Team {
         workers: plan.workers(),
         began: Instant::now(),
+        budget: progress.budget_left().unwrap_or(Duration::MAX),
         state: Mutex::new(State {
             is_in_order: plan.shard.is_none() && saved.frontier.entries.len() == 1,
             limit: progress.last_execution(saved.totals.executions),
-            runs_in_a_slice: 1,
+            runs_here: 0,
+            time_here: Duration::ZERO,
             saved,
             memory,
             sampler: progress.sampler(),
@@ -69,7 +74,10 @@ where
                 && let Some(number) = recruits.next()
             {
                 let (team, recruit) = (&team, &recruit);
-                scope.spawn(move || team.work(number, &mut recruit(), |_| Ok(())));
+                let work = move || team.work(number, &mut recruit(), |_| Ok(()));
+                // The name shows in the message of a panic. If no thread can be had, we do without.
+                let name = run.test.clone().unwrap_or_else(|| "worker".into());
+                let _ = thread::Builder::new().name(name).spawn_scoped(scope, work);
             }
             keeper.tick(&team, first)
         });
@@ -95,32 +103,32 @@ fn begin<W: Worker>(
     let Slice { rest, mut totals } = worker.run(&Job::whole_tree(), 1).map_err(Stopped::Failed)?;
     let (mut store, first_execution) = (None, began.elapsed());
     if let Some(folder) = &plan.resume {
-        if run.has_a_name() {
-            let identity = Identity {
-                build: live::this_build().map_err(Stopped::Refused)?,
-                settings: format!("{settings}{}", run.arguments()),
-                first_execution: live::checksum(&serde_json::to_vec(&rest).unwrap_or_default()),
-            };
-            store = Some(Store::new(folder, run, plan.shard, identity));
-        } else {
-            progress.note("ETA_RESUME cannot save this search, since its thread has no name");
-        }
+        let identity = Identity {
+            build: live::this_build().map_err(Stopped::Refused)?,
+            settings: format!("{settings}, {}{}", run.model_id(), run.arguments()),
+            first_execution: live::checksum(&serde_json::to_vec(&rest).unwrap_or_default()),
+        };
+        let folder = Folder::open(folder, run).map_err(Stopped::Refused)?;
+        store = Some(Store::new(folder, in_shard(run.file_stem()), identity));
     }
     if let Some(store) = &store {
-        let shown = store.path.display();
-        progress.is_saved_in(&store.path);
+        let shown = store.folder.path.display();
+        progress.is_saved_in(&store.folder.path);
         match store.load().map_err(Stopped::Refused)? {
             Loaded::Nothing => {}
             Loaded::Outdated(what) => {
-                progress.note(&format!("starting over, since {shown} is from {what}"));
+                progress.note(&format!(
+                    "starting over, since the search in {shown} is from {what}"
+                ));
             }
             Loaded::Found(saved) => {
                 let executions = HumanCount(saved.totals.executions);
-                progress.note(&if saved.frontier.is_empty() {
-                    format!("finished by an earlier run; remove {shown} to run it again")
-                } else {
-                    format!("going on after {executions} executions, from {shown}")
-                });
+                if Role::of_this_process() != Some(Role::LaterTurn) {
+                    progress.note(&match saved.frontier.is_empty() {
+                        true => "passed in an earlier run, which left others unfinished".into(),
+                        false => format!("going on after {executions} executions, from {shown}"),
+                    });
+                }
                 progress.count_from(saved.seconds);
                 return Ok((saved, Some(store.clone())));
             }
@@ -139,10 +147,6 @@ fn begin<W: Worker>(
         dealt: frontier.entries.len() as u64,
         frontier,
     };
-    // A folder that cannot be written to should be found now, and not after the work is done.
-    if let Some(store) = &store {
-        store.save(&saved).map_err(Stopped::Refused)?;
-    }
     Ok((saved, store))
 }
 
@@ -150,6 +154,8 @@ fn begin<W: Worker>(
 struct Team<P, F> {
     workers: usize,
     began: Instant,
+    /// What was left of `ETA_BUDGET` then.
+    budget: Duration,
     state: Mutex<State<P, F>>,
     changed: Condvar,
 }
@@ -162,7 +168,9 @@ struct State<P, F> {
     is_in_order: bool,
     /// The number of executions at which the test has asked to stop.
     limit: u64,
-    runs_in_a_slice: u64,
+    /// The runs of this process, and the time of all workers that went into them.
+    runs_here: u64,
+    time_here: Duration,
     stopped: Option<Stopped<F>>,
     is_over: bool,
 }
@@ -185,7 +193,9 @@ impl<P: Clone, F> Team<P, F> {
             if state.is_over || state.is_done() {
                 return Ok(());
             }
-            if let Some((job, runs)) = state.take(number, self.workers) {
+            let time = LONGEST_SILENCE.min(self.budget.saturating_sub(self.began.elapsed()));
+            let most = state.runs_within(time).min(W::LONGEST_SLICE);
+            if let Some((job, runs)) = state.take(number, self.workers, most) {
                 drop(state);
                 let began = Instant::now();
                 let slice = worker.run(&job, runs).map_err(Stopped::Failed)?;
@@ -206,10 +216,8 @@ impl<P: Clone, F> Team<P, F> {
 
     fn give_back(&self, number: usize, slice: Slice<P>, took: Duration) {
         let state = &mut *self.lock();
-        let pace = slice.totals.runs as f64 * SLICE.div_duration_f64(took);
-        if took > SLICE || pace as u64 > state.runs_in_a_slice {
-            state.runs_in_a_slice = (pace as u64).clamp(1, 4 * state.runs_in_a_slice);
-        }
+        state.runs_here += slice.totals.runs;
+        state.time_here += took;
         let Saved {
             frontier, totals, ..
         } = &mut state.saved;
@@ -219,8 +227,9 @@ impl<P: Clone, F> Team<P, F> {
             state.memory.see(totals.runs + 1, &only.job.forks());
         }
         // The first landmark tells whether this run repeats an earlier one, and is worth a moment.
-        let awaits_landmark =
-            state.is_in_order && state.memory.seen.is_empty() && self.began.elapsed() < SLICE;
+        let awaits_landmark = state.is_in_order
+            && state.memory.seen.is_empty()
+            && self.began.elapsed() < WAIT_FOR_LANDMARK;
         if self.workers > 1 && !awaits_landmark {
             // With jobs to spare, a worker need not wait for another's slice to end.
             frontier.spread(self.workers + 1);
@@ -248,14 +257,20 @@ impl<P: Clone, F> State<P, F> {
         self.saved.frontier.is_empty() || self.saved.totals.executions >= self.limit
     }
 
+    /// How many runs should fit into `time`. The pace is trusted for three times the runs behind it.
+    fn runs_within(&self, time: Duration) -> u64 {
+        let runs = self.runs_here as f64 * time.div_duration_f64(self.time_here).min(3.0);
+        (runs as u64).max(1)
+    }
+
     /// A job, and the number of runs after which it is to be given back.
-    fn take(&mut self, number: usize, workers: usize) -> Option<(Job<P>, u64)> {
+    fn take(&mut self, number: usize, workers: usize, most: u64) -> Option<(Job<P>, u64)> {
         let Saved {
             frontier, totals, ..
         } = &mut self.saved;
         let is_alone = frontier.entries.len() == 1 && workers == 1;
         let entry = frontier.take(number)?;
-        let mut runs = self.runs_in_a_slice.min(self.limit - totals.executions);
+        let mut runs = most.min(self.limit - totals.executions);
         if self.is_in_order {
             runs = runs.min(Memory::next_landmark(totals.runs + 1) - (totals.runs + 1));
         }
@@ -313,7 +328,8 @@ impl Keeper<'_> {
         if state.is_done() {
             return Ok(());
         }
-        if now >= self.next_save {
+        // A turn counts only once it is over.
+        if now >= self.next_save && !Role::is_taking_a_turn() {
             self.save(&mut state).map_err(Stopped::Refused)?;
             self.next_save = now + SAVE_EVERY.max(50 * now.elapsed());
         }
@@ -329,10 +345,10 @@ impl Keeper<'_> {
         (self.progress.update(totals.executions, estimate)).map_err(Stopped::OverBudget)
     }
 
-    fn save<P: serde::Serialize, F>(&self, state: &mut State<P, F>) -> Result<(), String> {
+    fn save<P: Clone + serde::Serialize, F>(&self, state: &mut State<P, F>) -> Result<(), String> {
         state.saved.seconds = self.progress.seconds();
         state.saved.landmarks.clone_from(&state.memory.seen);
-        (self.store.as_ref()).map_or(Ok(()), |store| store.save(&state.saved))
+        (self.store.as_ref()).map_or(Ok(()), |store| store.save(&state.saved, state.is_done()))
     }
 
     fn end<P: Clone + serde::Serialize, F>(

@@ -10,18 +10,19 @@ use std::str::FromStr;
 use super::set::Frontier;
 use super::worker::{Totals, Worker};
 
-/// The runs that all shards share, for each shard that there is. They make enough subtrees to deal.
-const PRELUDE: u64 = 25;
+/// The runs that all shards share, and how many more for each shard that there is. They make enough
+/// subtrees to deal, and find the marks near the root, whose subtrees several shards would repeat.
+const PRELUDE: (u64, u64) = (500, 50);
 /// How many blocks of neighbouring subtrees a shard gets. Neighbours tend to mark the same children,
 /// so fewer blocks repeat less work, and more blocks share it out more evenly.
-const BLOCKS: usize = 2;
+const BLOCKS: usize = 32;
 /// The prelude grows with their number.
 const MOST_SHARDS: usize = 256;
 
 /// One of `count` parts. They are numbered from 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Shard {
-    pub(super) number: usize,
+    pub(crate) number: usize,
     pub(super) count: usize,
 }
 
@@ -57,7 +58,7 @@ impl Shard {
         worker: &mut W,
         totals: &mut Totals,
     ) -> Result<(), W::Failure> {
-        while totals.runs < PRELUDE * self.count as u64 {
+        while totals.runs < PRELUDE.0 + PRELUDE.1 * self.count as u64 {
             let Some(at) = highest_subtree(frontier) else {
                 break;
             };

@@ -1,15 +1,14 @@
 //! The file in which `ETA_RESUME` keeps a search. docs/long-runs.md describes it.
 
-use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::fs;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::folder::Folder;
 use super::set::Frontier;
-use super::shard::Shard;
 use super::worker::Totals;
-use crate::live::{Landmark, Run, write_whole};
+use crate::live::Landmark;
 
 const VERSION: u32 = 1;
 
@@ -50,14 +49,18 @@ pub(super) enum Loaded<P> {
 
 #[derive(Clone)]
 pub(super) struct Store {
-    pub path: PathBuf,
+    pub folder: Folder,
+    name: String,
     identity: Identity,
 }
 
 impl Store {
-    pub(super) fn new(folder: &Path, run: &Run, shard: Option<Shard>, identity: Identity) -> Self {
-        let path = folder.join(format!("{}.frontier", file_stem(run, shard)));
-        Self { path, identity }
+    pub(super) fn new(folder: Folder, name: String, identity: Identity) -> Self {
+        Self {
+            folder,
+            name,
+            identity,
+        }
     }
 
     pub(super) fn load<P: DeserializeOwned>(&self) -> Result<Loaded<P>, String> {
@@ -65,11 +68,12 @@ impl Store {
         struct Header {
             version: u32,
         }
-        let shown = self.path.display();
-        let text = match fs::read_to_string(&self.path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Loaded::Nothing),
-            read => read.map_err(|error| format!("ETA_RESUME: cannot read {shown}: {error}"))?,
+        let Some(file) = self.folder.find(&self.name) else {
+            return Ok(Loaded::Nothing);
         };
+        let shown = file.display();
+        let text = fs::read_to_string(&file)
+            .map_err(|error| format!("ETA_RESUME: cannot read {shown}: {error}"))?;
         let text = text.trim_start_matches('\u{feff}');
         let damaged = |error| {
             format!("ETA_RESUME: {shown} is not a saved frontier: {error}; remove it to start over")
@@ -95,22 +99,17 @@ impl Store {
         })
     }
 
-    pub(super) fn save<P: Serialize>(&self, search: &Saved<P>) -> Result<(), String> {
+    pub(super) fn save<P: Serialize>(
+        &self,
+        search: &Saved<P>,
+        has_passed: bool,
+    ) -> Result<(), String> {
         let file = File {
             version: VERSION,
             identity: &self.identity,
             search,
         };
-        let json = serde_json::to_vec(&file).map_err(io::Error::from);
-        json.and_then(|json| write_whole(&self.path, &json))
-            .map_err(|error| format!("ETA_RESUME: cannot write {}: {error}", self.path.display()))
-    }
-}
-
-/// Shards may share a folder.
-pub(super) fn file_stem(run: &Run, shard: Option<Shard>) -> String {
-    match shard {
-        Some(Shard { number, count }) => format!("{}.{number}-of-{count}", run.file_stem()),
-        None => run.file_stem(),
+        let json = serde_json::to_vec(&file).expect("a frontier is plain data");
+        self.folder.save(&self.name, &json, has_passed)
     }
 }

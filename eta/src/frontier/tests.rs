@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use super::shard::Shard;
 use super::*;
-use crate::live::{Progress, Run, checksum};
+use crate::live::{Progress, Run, Tool, checksum};
 
 type Leaves = Mutex<Vec<Vec<u32>>>;
 
@@ -46,6 +46,7 @@ impl Tree<'_> {
 impl Worker for Tree<'_> {
     type Point = ();
     type Failure = ();
+    const LONGEST_SLICE: u64 = 100;
 
     fn run(&mut self, job: &Job<()>, runs: u64) -> Result<Slice<()>, ()> {
         let (mut rest, mut done) = (Some(job.clone()), 0);
@@ -91,6 +92,10 @@ fn assert_same_leaves(seed: u8, leaves: Leaves) {
     assert!(distinct(leaves.into_inner().unwrap()) == expected, "{seed}");
 }
 
+fn run() -> Run {
+    Run::next(Tool::Explorer, &())
+}
+
 fn plan(jobs: usize) -> Plan {
     Plan::parse(Some(&jobs.to_string()), None, None, false).unwrap()
 }
@@ -98,7 +103,7 @@ fn plan(jobs: usize) -> Plan {
 #[test]
 fn one_worker_keeps_the_order() {
     let leaves = Leaves::default();
-    assert!(explore(0, &plan(1), &Run::next(), &leaves, usize::MAX));
+    assert!(explore(0, &plan(1), &run(), &leaves, usize::MAX));
     assert!(leaves.into_inner().unwrap() == plain(0));
 }
 
@@ -106,7 +111,7 @@ fn one_worker_keeps_the_order() {
 fn workers_reach_the_same_leaves() {
     for seed in 0..4 {
         let (plan, leaves) = (plan(2 + usize::from(seed)), Leaves::default());
-        assert!(explore(seed, &plan, &Run::next(), &leaves, usize::MAX));
+        assert!(explore(seed, &plan, &run(), &leaves, usize::MAX));
         assert_same_leaves(seed, leaves);
     }
 }
@@ -118,7 +123,9 @@ fn shards_together_reach_the_same_leaves() {
         for number in 1..=3 {
             let shard = Some(Shard { number, count: 3 });
             let plan = Plan { shard, ..plan(1) };
-            assert!(explore(seed, &plan, &Run::next(), &leaves, usize::MAX));
+            let before = leaves.lock().unwrap().len();
+            assert!(explore(seed, &plan, &run(), &leaves, usize::MAX));
+            assert!(leaves.lock().unwrap().len() - before < plain(seed).len());
         }
         assert_same_leaves(seed, leaves);
     }
@@ -126,7 +133,7 @@ fn shards_together_reach_the_same_leaves() {
 
 #[test]
 fn a_search_goes_on_from_where_it_was_stopped() {
-    let (folder, run) = (tempfile::tempdir().unwrap(), Run::next());
+    let (folder, run) = (tempfile::tempdir().unwrap(), run());
     let leaves = Leaves::default();
     let reached = || leaves.lock().unwrap().len();
     let mut attempts = (1..30).map(|attempt| Plan {

@@ -15,6 +15,9 @@ pub(crate) trait Worker {
     type Point: Clone + Send + Serialize + DeserializeOwned;
     type Failure: Send;
 
+    /// The runs after which a job is given back. So many that handing it out costs little beside them.
+    const LONGEST_SLICE: u64;
+
     /// Goes on with `job` for `runs` runs, or until nothing is left of it. The result must depend on
     /// nothing else, since shards have to agree without talking.
     fn run(

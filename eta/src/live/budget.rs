@@ -9,6 +9,7 @@ use indicatif::HumanCount;
 
 use super::process::setting;
 use super::report::Report;
+use super::stop::stop;
 use super::time::{TimeLeft, span};
 
 /// A run is stopped early only if even the low end of its range is this many times the budget.
@@ -34,11 +35,13 @@ impl Budget {
         let text = text.to_string_lossy();
         let mut budget = match humantime::parse_duration(text.trim()) {
             Ok(limit) => Self::new(limit),
-            Err(why) => panic!("ETA_BUDGET=`{text}` is not a duration such as 90s or 10m: {why}"),
+            Err(why) => stop(format_args!(
+                "ETA_BUDGET=`{text}` is not a duration such as 90s or 10m: {why}"
+            )),
         };
-        // `eta run` gives time to a whole test, and decides by itself when to give up on one.
+        // A turn is for a whole test. If another can follow, whoever gives them decides when to give up.
         if Report::is_wanted() {
-            (budget.used, budget.gives_up) = (FIRST_RUN.elapsed(), false);
+            (budget.used, budget.gives_up) = (FIRST_RUN.elapsed(), setting("ETA_RESUME").is_none());
         }
         Some(budget)
     }
@@ -60,8 +63,8 @@ impl Budget {
         self.gives_up = false;
     }
 
-    pub(super) fn is_used_up(&self, elapsed: Duration) -> bool {
-        self.used + elapsed >= self.limit
+    pub(super) fn left(&self, elapsed: Duration) -> Duration {
+        self.limit.saturating_sub(self.used + elapsed)
     }
 
     pub(super) fn must_stop(&mut self, elapsed: Duration, left: Option<TimeLeft>) -> bool {
@@ -72,7 +75,7 @@ impl Budget {
         // hundredth of the budget, and at least a second.
         let patience = (self.limit / 100).max(Duration::from_secs(1));
         let confident = (self.hopeless_since).is_some_and(|since| elapsed >= since + patience);
-        self.is_used_up(elapsed) || (self.gives_up && confident)
+        self.left(elapsed).is_zero() || (self.gives_up && confident)
     }
 }
 

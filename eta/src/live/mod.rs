@@ -4,6 +4,7 @@
 //! total number of executions from a [`Sampler`], from [`Probes`] or from a [`blend`] of both, and
 //! hands it to [`Progress`] now and then. If there is a [`Recorder`], it gets every execution.
 
+mod again;
 mod budget;
 mod display;
 mod files;
@@ -16,8 +17,10 @@ mod recorder;
 mod report;
 mod run;
 mod sampler;
+mod stop;
 mod time;
 
+pub(crate) use again::{Again, Role, polling_pause, same_test};
 pub(crate) use budget::OverBudget;
 #[cfg(feature = "cli")]
 pub(crate) use display::Display;
@@ -31,6 +34,7 @@ pub(crate) use process::{
 pub(crate) use progress::{Progress, percent};
 pub(crate) use recorder::{Recorder, is_being_recorded};
 pub(crate) use report::Report;
-pub(crate) use run::Run;
+pub(crate) use run::{Run, Tool};
 pub(crate) use sampler::Sampler;
+pub(crate) use stop::stop;
 pub(crate) use time::{TimeLeft, span};

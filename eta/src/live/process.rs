@@ -38,8 +38,8 @@ pub(crate) fn target_folder_of(program: &Path) -> Option<PathBuf> {
     let is_target = |folder: &&Path| {
         ["CACHEDIR.TAG", ".rustc_info.json"].map(|mark| folder.join(mark).exists()) != [false; 2]
     };
-    // A program lies at most in `target/TRIPLE/PROFILE/deps`.
-    let mut folders = program.ancestors().skip(1).take(4);
+    // A program lies at most in `target/TRIPLE/PROFILE/build/PACKAGE/HASH/out`.
+    let mut folders = program.ancestors().skip(1).take(7);
     folders.find(is_target).map(Path::to_owned)
 }
 

@@ -24,6 +24,8 @@ pub(crate) struct Progress {
     /// The tool looks at the clock once in this many executions.
     clock_interval: u64,
     is_unbounded: bool,
+    /// Shown before the executions.
+    other_count: String,
 }
 
 impl Progress {
@@ -44,6 +46,7 @@ impl Progress {
             max_seconds: f64::INFINITY,
             clock_interval: 1,
             is_unbounded: false,
+            other_count: String::new(),
         }
     }
 
@@ -94,9 +97,18 @@ impl Progress {
         self.offset + self.started.elapsed().as_secs_f64()
     }
 
+    pub(crate) fn budget_left(&self) -> Option<Duration> {
+        (self.budget.as_ref()).map(|budget| budget.left(self.started.elapsed()))
+    }
+
     /// Whether the next [`update`](Self::update) is sure to stop the run.
     pub(crate) fn is_out_of_time(&self) -> bool {
-        (self.budget.as_ref()).is_some_and(|budget| budget.is_used_up(self.started.elapsed()))
+        self.budget_left() == Some(Duration::ZERO)
+    }
+
+    /// Whether the test itself has asked to stop at some number of executions, or after some time.
+    pub(crate) fn has_a_limit(&self) -> bool {
+        self.max_executions.is_finite() || self.max_seconds.is_finite()
     }
 
     /// The number of executions at which the test's own limits stop the run, as far as known now.
@@ -106,6 +118,11 @@ impl Progress {
             self.max_executions = self.max_executions.min(next_look as f64);
         }
         self.max_executions as u64
+    }
+
+    /// For a search whose work is better told by something else than its executions.
+    pub(crate) fn also_show(&mut self, count: u64, things: &str) {
+        self.other_count = format!("{} {things}, ", HumanCount(count));
     }
 
     /// Call this every tick or so, with the estimated total number of executions if there is one.
@@ -118,28 +135,36 @@ impl Progress {
         let left = (total.filter(|_| executions > 0))
             .map(|total| self.time_left(executions as f64, spent, total));
         let share = left.map_or(0.0, |left| (spent / (spent + left.likely)).min(0.99));
-        self.display
-            .show(elapsed, share, status(executions, share, left));
-        let Some(budget) = &mut self.budget else {
-            return Ok(());
-        };
-        if !budget.must_stop(elapsed, left) {
-            return Ok(());
+        let status = self.other_count.clone() + &status(executions, share, left);
+        self.display.show(elapsed, share, status);
+        match (self.budget.as_mut()).is_some_and(|budget| budget.must_stop(elapsed, left)) {
+            true => Err(self.over_budget(executions, spent, left, self.saved_in.as_deref())),
+            false => Ok(()),
         }
+    }
+
+    /// Reports that the budget stops the search at this point.
+    pub(crate) fn over_budget(
+        &self,
+        executions: u64,
+        seconds: f64,
+        left: Option<TimeLeft>,
+        saved_in: Option<&Path>,
+    ) -> OverBudget {
         let report = Report::OverBudget {
             executions,
-            seconds: spent,
+            seconds,
             left,
-            is_saved: self.saved_in.is_some(),
+            is_saved: saved_in.is_some(),
         };
         report.send();
-        Err(OverBudget {
-            limit: budget.limit(),
-            seconds: spent,
+        OverBudget {
+            limit: self.budget.as_ref().map_or(Duration::MAX, Budget::limit),
+            seconds,
             executions,
             left,
-            saved_in: self.saved_in.clone(),
-        })
+            saved_in: saved_in.map(Path::to_owned),
+        }
     }
 
     fn time_left(&self, done: f64, spent: f64, total: Estimate) -> TimeLeft {
@@ -152,6 +177,11 @@ impl Progress {
             low: seconds(total.low),
             high: seconds(total.high),
         }
+    }
+
+    /// A [`note`](Self::note) for when no run is in progress.
+    pub(crate) fn note_for_this_test(text: &str) {
+        Display::new(test_name().unwrap_or_else(program_name)).line(text);
     }
 
     /// Tells the user something now, past the test harness's capture.

@@ -8,6 +8,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::fork::Fork;
 use super::process::{program_name, setting, test_name};
+use super::stop::stop;
 use crate::trace::Event;
 
 /// How many runs each test has recorded, so that a second one does not replace the first.
@@ -37,7 +38,10 @@ impl Recorder {
         let path = folder.join(file_name());
         match fs::create_dir_all(&folder).and_then(|()| Self::create(&path)) {
             Ok(recorder) => Some(recorder),
-            Err(error) => panic!("ETA_TRACE: cannot create {}: {error}", path.display()),
+            Err(error) => stop(format_args!(
+                "ETA_TRACE: cannot create {}: {error}",
+                path.display()
+            )),
         }
     }
 
@@ -108,7 +112,10 @@ impl Recorder {
         self.finished = true;
         self.flush();
         if let Some(error) = &self.error {
-            panic!("ETA_TRACE: cannot write {}: {error}", self.path.display());
+            stop(format_args!(
+                "ETA_TRACE: cannot write {}: {error}",
+                self.path.display()
+            ));
         }
     }
 

@@ -1,24 +1,30 @@
-//! How a test tells `eta run` about its explorations: a line of JSON for each event, appended to the
-//! file that `ETA_REPORT` names.
+//! How a test tells the process that started it about its explorations: a line of JSON for each
+//! event, appended to the file that `ETA_REPORT` names.
 
-use std::fs::OpenOptions;
-use std::io::Write;
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::process::setting;
+use super::stop::stop;
 use super::time::TimeLeft;
 
 /// An exploration that fails may have no event after `Began`.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub(crate) enum Report {
+    /// A rehearsal has come to this model, and passed over it.
+    Skipped { model: String, captures: bool },
     /// From here on, the test will stop by itself when `ETA_BUDGET` is used up.
     Began,
     /// `is_complete` is false for a shard, and for a stop at the test's own limit.
     Passed { executions: u64, is_complete: bool },
     /// Takes back an `OverBudget`: a bug turned up as the run was being stopped.
     Failed,
+    /// An execution failed beside other workers, and not alone.
+    Disturbed,
     OverBudget {
         executions: u64,
         /// With those of the runs that this one went on from.
@@ -36,19 +42,22 @@ impl Report {
         setting(Self::VARIABLE).is_some()
     }
 
-    /// Panics if it cannot: `eta run` would take an unfinished test for one that has ended.
-    pub(crate) fn send(self) {
+    /// Stops the test if it cannot: `eta run` would take an unfinished test for one that has ended.
+    pub(crate) fn send(&self) {
         let Some(path) = setting(Self::VARIABLE) else {
             return;
         };
-        let line = serde_json::to_string(&self).expect("a report is plain data") + "\n";
+        let line = serde_json::to_string(self).expect("a report is plain data") + "\n";
         let file = OpenOptions::new().create(true).append(true).open(&path);
         if let Err(error) = file.and_then(|mut file| file.write_all(line.as_bytes())) {
-            panic!(
-                "{}: cannot write {}: {error}",
-                Self::VARIABLE,
-                path.display()
-            );
+            let (variable, path) = (Self::VARIABLE, path.display());
+            stop(format_args!("{variable}: cannot write {path}: {error}"));
         }
+    }
+
+    /// All that a test has sent. One that was killed may have left half a line.
+    pub(crate) fn read(file: &Path) -> io::Result<Vec<Self>> {
+        let lines = fs::read_to_string(file)?;
+        Ok(lines.lines().flat_map(serde_json::from_str).collect())
     }
 }

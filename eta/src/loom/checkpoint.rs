@@ -8,6 +8,7 @@ use ::loom::model::Builder;
 use serde::{Deserialize, Serialize};
 
 use crate::frontier::{Branch, Job};
+use crate::live::Run;
 
 /// The most stores that an atomic load can choose from.
 const MAX_STORES: usize = 7;
@@ -20,9 +21,35 @@ struct Checkpoint {
     exploring: bool,
     skipping: bool,
     exploring_on_start: bool,
-    /// Ours, and passed over by loom: this replays one execution of the test's model of this number.
+    /// Ours, and passed over by loom.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    replays_model: Option<u32>,
+    replays: Option<Replay>,
+}
+
+/// Makes a checkpoint the replay of one execution.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Replay {
+    model: String,
+    call: u32,
+    /// The executions from the checkpoint on that come before it.
+    pub executions_before: u64,
+    #[serde(skip)]
+    pub preemption_bound: Option<usize>,
+}
+
+impl Replay {
+    pub(super) fn of(run: &Run, executions_before: u64) -> Self {
+        Self {
+            model: run.model.into(),
+            call: run.call,
+            executions_before,
+            preemption_bound: None,
+        }
+    }
+
+    pub(super) fn is_of(&self, run: &Run) -> bool {
+        (&*self.model, self.call) == (run.model, run.call)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -154,8 +181,8 @@ pub(super) fn of_job(job: &Job<Point>, builder: &Builder) -> Vec<u8> {
 }
 
 /// A checkpoint from which loom runs the job's first execution and then ends, since it explores
-/// nothing. `call` says which of the test's models it is for.
-pub(super) fn of_one_execution(job: &Job<Point>, builder: &Builder, call: u32) -> Vec<u8> {
+/// nothing.
+pub(super) fn of_one_execution(job: &Job<Point>, builder: &Builder) -> Vec<u8> {
     let mut checkpoint = checkpoint(job, builder);
     for entry in &mut checkpoint.branches.entries {
         let (Entry::Schedule { exploring, .. }
@@ -164,15 +191,24 @@ pub(super) fn of_one_execution(job: &Job<Point>, builder: &Builder, call: u32) -
         *exploring = false;
     }
     (checkpoint.exploring, checkpoint.skipping) = (false, true);
-    checkpoint.replays_model = Some(call);
     json(&checkpoint)
 }
 
-/// The `call` of a checkpoint that [`of_one_execution`] made.
-pub(super) fn replayed_model(json: &[u8]) -> Option<u32> {
-    serde_json::from_slice::<Checkpoint>(json)
-        .ok()?
-        .replays_model
+pub(super) fn with_replay(checkpoint: &[u8], replay: Replay) -> std::io::Result<Vec<u8>> {
+    Ok(json(&Checkpoint {
+        replays: Some(replay),
+        ..serde_json::from_slice(checkpoint)?
+    }))
+}
+
+/// `None` unless [`with_replay`] made this checkpoint.
+pub(super) fn replay_in(json: &[u8]) -> Option<(Replay, Job<Point>)> {
+    let checkpoint: Checkpoint = serde_json::from_slice(json).ok()?;
+    let replay = Replay {
+        preemption_bound: checkpoint.preemption_bound,
+        ..checkpoint.replays?
+    };
+    Some((replay, parse(json).ok()?))
 }
 
 fn json(checkpoint: &Checkpoint) -> Vec<u8> {
@@ -224,7 +260,7 @@ fn checkpoint(job: &Job<Point>, builder: &Builder) -> Checkpoint {
         exploring: !builder.expect_explicit_explore,
         skipping: false,
         exploring_on_start: !builder.expect_explicit_explore,
-        replays_model: None,
+        replays: None,
     }
 }
 

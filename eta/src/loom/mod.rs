@@ -24,19 +24,23 @@
 //! sign is a link error: each loom brings its own version of the `generator` crate.
 
 mod checkpoint;
+mod replay;
 mod slices;
 mod tap;
 mod watcher;
 
+use std::borrow::Borrow;
 use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
 
 use ::loom::model::Builder;
 use tempfile::TempDir;
 use tracing_subscriber::EnvFilter;
 
-use crate::frontier::{Plan, model};
-use crate::live::{Memory, Progress, Recorder, Run};
+use crate::frontier::model::{self, Divided};
+use crate::frontier::{Plan, is_skipped, say_once};
+use crate::live::{Memory, Progress, Recorder, Run, Tool, stop};
 use slices::Slices;
 use tap::{Halt, Tap};
 use watcher::Watcher;
@@ -74,15 +78,15 @@ where
 ///
 /// If the model fails, or cannot finish within `ETA_BUDGET`.
 #[track_caller]
-pub fn check<F>(mut builder: Builder, f: F)
+pub fn check<F>(builder: impl Borrow<Builder>, f: F)
 where
     F: Fn() + Sync + Send + 'static,
 {
-    let run = Run::next();
-    if model::is_worker() {
-        return model::serve_if_wanted(&run, &Slices::new(builder, f));
+    let (run, f) = (Run::next(Tool::Loom, &f), Arc::new(f));
+    if is_skipped(&run) {
+        return;
     }
-    let plan = Plan::from_env();
+    let (mut builder, mut plan) = (copy_of(builder.borrow()), Plan::from_env());
     // loom looks at its limits only when a checkpoint is due, and stops before that execution.
     let max_executions = (builder.max_permutations).and_then(|limit| {
         limit
@@ -101,40 +105,64 @@ where
         builder.expect_explicit_explore,
     );
 
-    let Some(users_file) = &builder.checkpoint_file else {
-        if plan.is_divided() {
-            model::check(&plan, &run, &settings, progress, &Slices::new(builder, f));
-        } else {
-            watch(
-                builder,
-                f,
-                progress,
-                Some(Memory::recall(&run.file_stem(), &settings)),
-            );
-        }
-        return;
-    };
-    match fs::read(users_file)
-        .ok()
-        .as_deref()
-        .and_then(checkpoint::replayed_model)
-    {
-        Some(call) if call == run.call => {
-            progress.note("replaying one execution; the rest is unchecked");
-            builder.checkpoint_interval = usize::MAX;
-            builder.check(f);
-        }
-        Some(call) => progress.note(&format!("skipped, since the replay is of its model {call}")),
-        None => {
-            if plan.is_divided() {
-                progress.note(
-                    "ETA_JOBS, ETA_SHARD and ETA_RESUME are not used for a model that has loom's \
-                     own checkpoint file",
-                );
-            }
-            watch(builder, f, progress, None);
+    let users_checkpoint = (builder.checkpoint_file.as_ref()).and_then(|file| fs::read(file).ok());
+    if let Some((replay, job)) = users_checkpoint.as_deref().and_then(checkpoint::replay_in) {
+        builder.checkpoint_file = None;
+        if replay.is_of(&run) {
+            replay::run(&builder, &f, &run, replay, job);
+            // A change may only have moved the bug, or the variable may have been left set.
+            progress.note("the replayed execution passes, so all are explored");
         }
     }
+    if builder.checkpoint_file.is_some() {
+        if plan.is_divided() {
+            progress.note(
+                "ETA_JOBS, ETA_SHARD and ETA_RESUME are not used for a model that has loom's own \
+                 checkpoint file",
+            );
+        }
+        return watch(builder, f, &run, progress, None);
+    }
+    if plan.workers() > 1 && !reuses_stacks() {
+        say_once(&run, NEEDS_PATCH);
+        plan.jobs = None;
+    }
+    let plan = plan.permitted(Tool::Loom, &run, &progress);
+    let slices = Slices::new(&builder, &f, &run);
+    if let Divided::No(progress) = model::check(plan, &run, &settings, progress, &slices) {
+        let memory = Memory::recall(&run.file_stem(), &settings);
+        watch(builder, f, &run, *progress, Some(memory));
+    }
+}
+
+const NEEDS_PATCH: &str = "ETA_JOBS is not used, since workers that map their own stacks slow each other down; \
+    add `generator` from eta/loom-stacks to `[patch.crates-io]`";
+
+/// Whether loom's `generator` is our stand-in.
+fn reuses_stacks() -> bool {
+    // The stand-in has a constant of this name, which hides ours.
+    #[allow(dead_code)]
+    const REUSES_STACKS: bool = false;
+    {
+        #[allow(unused_imports)]
+        use generator::*;
+        REUSES_STACKS
+    }
+}
+
+/// loom's builder is not `Clone`.
+fn copy_of(builder: &Builder) -> Builder {
+    let mut copy = Builder::new();
+    copy.max_threads = builder.max_threads;
+    copy.max_branches = builder.max_branches;
+    copy.max_permutations = builder.max_permutations;
+    copy.max_duration = builder.max_duration;
+    copy.preemption_bound = builder.preemption_bound;
+    copy.checkpoint_file = builder.checkpoint_file.clone();
+    copy.checkpoint_interval = builder.checkpoint_interval;
+    copy.expect_explicit_explore = builder.expect_explicit_explore;
+    (copy.location, copy.log) = (builder.location, builder.log);
+    copy
 }
 
 /// A folder of our own: loom silently resumes from any checkpoint file that it finds.
@@ -142,28 +170,32 @@ where
 fn scratch_folder() -> TempDir {
     match tempfile::Builder::new().prefix("eta-loom-").tempdir() {
         Ok(scratch) => scratch,
-        Err(error) => panic!("eta cannot make a folder for loom's checkpoints: {error}"),
+        Err(error) => stop(format_args!(
+            "eta cannot make a folder for loom's checkpoints: {error}"
+        )),
     }
 }
 
 /// Lets loom run its own search, and follows it from another thread.
 #[track_caller]
-fn watch<F>(mut builder: Builder, f: F, progress: Progress, memory: Option<Memory>)
+fn watch<F>(mut builder: Builder, f: Arc<F>, run: &Run, progress: Progress, memory: Option<Memory>)
 where
     F: Fn() + Sync + Send + 'static,
 {
     let recorder = Recorder::from_env();
     let scratch = scratch_folder();
     let file = scratch.path().join("checkpoint.json");
-    let (tap, feed) = Tap::install(&mut builder, file, recorder.is_some());
+    let (tap, feed) = Tap::install(&mut builder, run, file, recorder.is_some());
     let watcher = Watcher::new(progress, recorder, memory);
     let watching = std::thread::spawn(move || watcher.watch(feed));
 
     let tapped = tap.clone();
     let outcome = catch_unwind(AssertUnwindSafe(|| {
-        builder.check(move || {
-            tapped.before_execution();
-            f();
+        tap.trail.follow(|| {
+            builder.check(move || {
+                tapped.before_execution();
+                f();
+            });
         });
     }));
     let executions = tap.close();
@@ -173,8 +205,11 @@ where
         Ok(()) => watcher.finish(executions),
         Err(Ok(halt)) => match *halt {
             Halt::AtLimit => watcher.stop_at_limit(executions),
-            Halt::Fail(why) => panic!("{why}"),
+            Halt::Fail(why) => stop(why),
         },
-        Err(Err(failure)) => resume_unwind(failure),
+        Err(Err(failure)) => {
+            tap.trail.offer_replay();
+            resume_unwind(failure)
+        }
     }
 }

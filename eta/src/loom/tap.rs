@@ -13,6 +13,11 @@ use std::time::{Duration, Instant};
 
 use ::loom::model::Builder;
 
+use super::checkpoint;
+use super::replay::Trail;
+use crate::frontier::Job;
+use crate::live::{Run, stop};
+
 /// A checkpoint costs about as much as an execution, so progress makes do with one in this many.
 const SAMPLE_EVERY: usize = 100;
 
@@ -43,6 +48,7 @@ pub(super) struct Tap {
     began: Instant,
     started: AtomicUsize,
     messages: SyncSender<Message>,
+    pub trail: Arc<Trail>,
     /// Set by the watcher to fail the test.
     pub failure: OnceLock<String>,
 }
@@ -60,6 +66,7 @@ impl Tap {
     #[track_caller]
     pub(super) fn install(
         builder: &mut Builder,
+        run: &Run,
         file: PathBuf,
         every_execution: bool,
     ) -> (Arc<Self>, Feed) {
@@ -75,11 +82,16 @@ impl Tap {
         builder.checkpoint_interval = (1..=most).rfind(serves_user).unwrap_or(1);
 
         let (sender, messages) = sync_channel(256);
+        let mut start = checkpoint::of_job(&Job::whole_tree(), builder);
         if let Some(theirs) = users.file.as_ref().filter(|theirs| theirs.exists()) {
             match fs::read(theirs).and_then(|json| fs::write(&file, &json).map(|()| json)) {
-                Ok(json) => drop(sender.send(Message::Resumed(json))),
-                Err(error) => panic!("cannot resume from {}: {error}", theirs.display()),
+                Ok(json) => start = json,
+                Err(error) => stop(format_args!(
+                    "cannot resume from {}: {error}",
+                    theirs.display()
+                )),
             }
+            let _ = sender.send(Message::Resumed(start.clone()));
         }
         let tap = Arc::new(Self {
             file,
@@ -88,6 +100,7 @@ impl Tap {
             began: Instant::now(),
             started: AtomicUsize::new(0),
             messages: sender,
+            trail: Trail::new(run, start, 0),
             failure: OnceLock::new(),
         });
         (tap.clone(), Feed { messages, tap })
@@ -111,7 +124,10 @@ impl Tap {
                     |error| Halt::Fail(format!("cannot write {}: {error}", theirs.display()));
                 fs::write(theirs, &json).map_err(failed)?;
             }
+            self.trail.advance(Some(&json));
             let _ = self.messages.send(Message::Checkpoint(number as u64, json));
+        } else {
+            self.trail.advance(None);
         }
         if let Some(why) = self.failure.get() {
             return Err(Halt::Fail(why.clone()));

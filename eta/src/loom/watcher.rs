@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::checkpoint;
 use super::tap::{Feed, Message};
-use crate::live::{Fork, Memory, Progress, Recorder, Sampler};
+use crate::live::{Fork, Memory, Progress, Recorder, Sampler, stop};
 
 /// loom does not say how many steps an execution took, so each counts the same.
 const TIME: u64 = 1;
@@ -105,7 +105,7 @@ impl Watcher {
     #[track_caller]
     pub(super) fn finish(self, executions: u64) {
         if let Some(why) = self.unreadable {
-            panic!("{why}");
+            stop(why);
         }
         if let Some(mut recorder) = self.recorder {
             recorder.record(&self.path, TIME);

@@ -21,8 +21,8 @@
 //! The search has the same executions and the same failures as before. A run of more than two
 //! seconds shows its progress, and [the `ETA_` variables](crate#environment) apply.
 //!
-//! Once a run has lasted half a second, the model is also run under some random schedules, to
-//! measure the tree. These do not count as executions, and never overlap with one.
+//! Once a run has lasted half a second, a model that captures nothing is also run under some random
+//! schedules, to measure the tree. These do not count as executions, and never overlap with one.
 
 mod prober;
 mod search;
@@ -35,8 +35,9 @@ use std::sync::Arc;
 use ::shuttle::scheduler::DfsScheduler;
 use ::shuttle::{Config, Runner};
 
-use crate::frontier::{Plan, model};
-use crate::live::{Memory, Progress, Recorder, Run};
+use crate::frontier::model::{self, Divided};
+use crate::frontier::{Plan, is_skipped};
+use crate::live::{Memory, Progress, Recorder, Run, Tool};
 use prober::Prober;
 use search::{Search, Watched};
 use slices::Slices;
@@ -77,30 +78,31 @@ pub fn check_dfs_with<F>(
 where
     F: Fn() + Send + Sync + 'static,
 {
-    let (f, run) = (Arc::new(f), Run::next());
+    let (run, f) = (Run::next(Tool::Shuttle, &f), Arc::new(f));
+    if is_skipped(&run) {
+        return 0;
+    }
     let slices = Slices {
         model: f.clone(),
         config: config.clone(),
         allow_random_data,
     };
-    if model::is_worker() {
-        model::serve_if_wanted(&run, &slices);
-        return 0;
-    }
     let plan = Plan::from_env();
     let progress = Progress::start().limited_to(max_iterations, config.max_time);
     let settings = format!(
         "shuttle, steps {:?}, random {allow_random_data}",
         config.max_steps
     );
-    if plan.is_divided() {
-        return model::check(&plan, &run, &settings, progress, &slices) as usize;
-    }
+    let plan = plan.permitted(Tool::Shuttle, &run, &progress);
+    let progress = match model::check(plan, &run, &settings, progress, &slices) {
+        Divided::Passed(executions) => return executions as usize,
+        Divided::No(progress) => *progress,
+    };
     let search = Rc::new(RefCell::new(Search::new(
         progress,
         Memory::recall(&run.file_stem(), &settings),
         Recorder::from_env(),
-        Prober::new(f.clone(), config.clone(), allow_random_data),
+        (!run.captures).then(|| Prober::new(f.clone(), config.clone(), allow_random_data)),
     )));
     let scheduler = Watched {
         dfs: DfsScheduler::new(max_iterations, allow_random_data),

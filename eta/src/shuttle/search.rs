@@ -8,7 +8,7 @@ use ::shuttle::scheduler::{DfsScheduler, Schedule, Scheduler, Task, TaskId};
 
 use super::prober::{Prober, StepCounts};
 use crate::estimator::Estimate;
-use crate::live::{Fork, Memory, OverBudget, Progress, Recorder, Report, Sampler, blend};
+use crate::live::{Fork, Memory, OverBudget, Progress, Recorder, Report, Sampler, blend, stop};
 
 /// A shorter run has no use for an estimate, so its model is not probed.
 const PROBE_AFTER: Duration = Duration::from_millis(500);
@@ -55,7 +55,8 @@ pub(super) struct Search {
     progress: Progress,
     memory: Memory,
     recorder: Option<Recorder>,
-    prober: Prober,
+    /// `None` for a model that might notice the extra executions.
+    prober: Option<Prober>,
     sampler: Sampler,
     began: Instant,
     next_tick: Duration,
@@ -72,7 +73,7 @@ impl Search {
         progress: Progress,
         memory: Memory,
         recorder: Option<Recorder>,
-        prober: Prober,
+        prober: Option<Prober>,
     ) -> Self {
         Self {
             sampler: progress.sampler(),
@@ -119,7 +120,8 @@ impl Search {
     fn tick(&mut self) -> Result<(), OverBudget> {
         self.recorder.iter_mut().for_each(Recorder::flush);
         if self.began.elapsed() >= PROBE_AFTER
-            && self.prober.probe(self.executions, &self.steps).is_err()
+            && let Some(prober) = &mut self.prober
+            && prober.probe(self.executions, &self.steps).is_err()
         {
             self.progress.note(
                 "the model failed under a random schedule, which is in the test's output; \
@@ -134,7 +136,12 @@ impl Search {
         let done = self.executions as f64;
         let by_tree =
             (self.sampler.estimate()).map(|total| total.map(|total| (total - done).max(1.0)));
-        let left = blend(by_tree, self.prober.left_after(&self.path))?;
+        let left = blend(
+            by_tree,
+            self.prober
+                .as_ref()
+                .and_then(|it| it.left_after(&self.path)),
+        )?;
         Some(left.map(|left| done + left))
     }
 
@@ -142,12 +149,12 @@ impl Search {
     pub(super) fn finish(mut self) {
         self.end_execution();
         if let Some(over) = &self.over_budget {
-            match self.prober.failure() {
+            match self.prober.as_mut().and_then(Prober::failure) {
                 Some(failure) => {
                     Report::Failed.send();
                     std::panic::resume_unwind(failure)
                 }
-                None => panic!("{over}"),
+                None => stop(over),
             }
         }
         let exhausted = self

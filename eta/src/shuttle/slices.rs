@@ -10,7 +10,6 @@ use ::shuttle::{Config, Runner};
 
 use crate::frontier::model::Model;
 use crate::frontier::{Branch, Job};
-use crate::live::Run;
 
 const STRAYED: &str = "the model ran differently under the same schedule; is it deterministic?";
 
@@ -38,11 +37,6 @@ impl<F: Fn() + Send + Sync + 'static> Model for Slices<F> {
         config.max_time = None;
         Runner::new(scheduler, config).run(move || model());
         rest.take()
-    }
-
-    /// shuttle prints the failing schedule itself.
-    fn replay(&self, _: &Job<()>, _: &Run) -> Option<String> {
-        None
     }
 }
 

@@ -6,11 +6,11 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-fn number(name: &str) -> Option<u64> {
+pub(crate) fn number(name: &str) -> Option<u64> {
     std::env::var(name).ok()?.parse().ok()
 }
 
-fn is_wanted() -> bool {
+pub(crate) fn is_wanted() -> bool {
     std::env::var_os("LOG").is_some()
 }
 
@@ -27,8 +27,9 @@ fn log(line: &str) {
 }
 
 /// Three threads do random things. An execution is logged as what each step saw, in order.
-fn random_program(seed: u64, steps: u64) {
+pub(crate) fn random_program() -> String {
     use loom::sync::atomic::AtomicUsize;
+    let (seed, steps) = (number("SEED").unwrap(), number("STEPS").unwrap());
     let cells = [0, 0].map(AtomicUsize::new);
     let shared = Arc::new((cells, loom::sync::Mutex::new(0), loom::sync::Notify::new()));
     let story = Arc::new(Mutex::new(String::new()));
@@ -80,18 +81,18 @@ fn random_program(seed: u64, steps: u64) {
     threads
         .into_iter()
         .for_each(|thread| thread.join().unwrap());
-    log(&story.lock().unwrap());
+    let story = story.lock().unwrap().clone();
+    log(&story);
+    story
 }
 
 #[test]
 #[ignore = "run by other tests"]
 fn random() {
-    let Some((seed, steps)) = number("SEED").zip(number("STEPS")).filter(|_| is_wanted()) else {
-        return;
-    };
     match number("PLAIN") {
-        Some(_) => loom::model(move || random_program(seed, steps)),
-        None => eta::loom::model(move || random_program(seed, steps)),
+        _ if !is_wanted() => {}
+        Some(_) => loom::model(|| drop(random_program())),
+        None => eta::loom::model(|| drop(random_program())),
     }
 }
 
@@ -117,7 +118,7 @@ fn plant_a_fault(seen: &[usize]) {
     match std::env::var("FAULT").as_deref() {
         _ if seen != [2, 4, 5, 8, 9] => {}
         Ok("panic") => panic!("the planted fault"),
-        Ok("exit") => std::process::exit(0),
+        Ok("file") => assert!(!std::path::Path::new("bad").exists(), "the planted fault"),
         // Dropping this while the deadlock unwinds aborts the process.
         Ok("deadlock") => {
             let _held = loom::sync::Arc::new(());
@@ -130,18 +131,18 @@ fn plant_a_fault(seen: &[usize]) {
 #[test]
 #[ignore = "run by other tests"]
 fn loom() {
-    if let Some(adds) = number("ADDS").filter(|_| is_wanted()) {
-        // A worker must find its way past another model.
+    if is_wanted() {
+        // A turn and a replay must find their way past another model.
         eta::loom::model(|| loom::thread::spawn(|| {}).join().unwrap());
-        eta::loom::model(move || plant_a_fault(&on_loom(adds)));
+        eta::loom::model(|| plant_a_fault(&on_loom(number("ADDS").unwrap())));
     }
 }
 
 #[test]
 #[ignore = "run by other tests"]
 fn shuttle() {
-    if let Some(adds) = number("ADDS").filter(|_| is_wanted()) {
-        let model = move || plant_a_fault(&on_shuttle(adds));
+    if is_wanted() {
+        let model = || plant_a_fault(&on_shuttle(number("ADDS").unwrap()));
         match number("PLAIN") {
             Some(_) => shuttle::check_dfs(model, None),
             None => eta::shuttle::check_dfs(model, None),
@@ -166,37 +167,21 @@ fn endless() {
 mod suite {
     use super::*;
 
-    fn count_to(adds: u64) {
+    fn count_to<const ADDS: u64>() {
         if is_wanted() {
-            eta::loom::model(move || plant_a_fault(&on_loom(adds)));
+            eta::loom::model(|| plant_a_fault(&on_loom(ADDS)));
         }
     }
 
-    /// The budget's panic must not pass for the one that it expects.
     #[test]
     #[ignore = "run by other tests"]
-    #[should_panic]
     fn a_vast_one() {
-        count_to(30);
-        assert!(is_wanted());
+        count_to::<30>();
     }
 
     #[test]
     #[ignore = "run by other tests"]
     fn a_small_one() {
-        count_to(5);
-    }
-
-    #[test]
-    #[ignore = "run by other tests"]
-    fn one_that_counts_its_executions() {
-        static EXECUTIONS: Mutex<u32> = Mutex::new(0);
-        if is_wanted() {
-            eta::loom::model(|| {
-                on_loom(3);
-                *EXECUTIONS.lock().unwrap() += 1;
-            });
-            assert!(*EXECUTIONS.lock().unwrap() >= 20);
-        }
+        count_to::<5>();
     }
 }

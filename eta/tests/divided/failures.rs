@@ -1,9 +1,10 @@
-//! What goes wrong in a worker fails the test.
+//! A model that fails says how, wherever it ran.
 
 use std::process::{Command, Stdio};
 
 use crate::{Case, wait_until};
 
+const NONE: (&str, &str) = ("ETA_JOBS", "");
 const JOBS: (&str, &str) = ("ETA_JOBS", "2");
 
 /// Runs the replay line, and returns what it printed.
@@ -13,36 +14,36 @@ fn replay(case: &Case, said: &str) -> String {
     case.take_log();
     let mut shell = case.with_variables(Command::new("/bin/sh"), &[JOBS]);
     let output = shell.args(["-c", line.expect(said)]).output().unwrap();
-    assert_eq!(case.take_log(), ["[2, 4, 5, 8, 9]"]);
     String::from_utf8(output.stderr).unwrap()
 }
 
 /// These share the file of their replay, so they take turns.
 #[cfg(unix)]
 #[test]
-fn a_failure_has_looms_message_and_a_replay_of_just_that_execution() {
+fn a_failure_has_looms_message_and_a_replay() {
     for (fault, variable, message) in [
+        ("panic", NONE, "the planted fault"),
         ("panic", JOBS, "the planted fault"),
         ("panic", ("ETA_RESUME", "saved"), "the planted fault"),
         ("deadlock", JOBS, "deadlock; threads"),
-        ("exit", JOBS, "a worker process has died (exit status: 0)"),
+        ("deadlock", NONE, "deadlock; threads"),
     ] {
-        let mut case = Case::new("loom", &[("ADDS", "5"), ("FAULT", fault)]);
+        let mut case = Case::new("child::loom", &[("ADDS", "5"), ("FAULT", fault)]);
         let said = case.fails(&[variable]);
-        assert!(
-            said.contains(message) && said.contains("1 failed"),
-            "{said}"
-        );
-        assert!(replay(&case, &said).contains(message) || fault == "exit");
-        // Once the fault is mended, the replay is still one execution.
+        assert!(said.contains(message), "{said}");
+        let replayed = replay(&case, &said);
+        let is_own_search = replayed.contains("all are explored");
+        assert!(replayed.contains(message) && !is_own_search, "{replayed}");
+        assert_eq!(case.take_log().last().unwrap(), "[2, 4, 5, 8, 9]");
+        // Once the fault is mended, the replay is no pass by itself.
         case.variables.pop();
-        assert!(replay(&case, &said).contains("the rest is unchecked"));
+        assert!(replay(&case, &said).contains("so all are explored"));
     }
 }
 
 #[test]
 fn shuttle_shows_its_failing_schedule() {
-    let said = Case::new("shuttle", &[("ADDS", "5"), ("FAULT", "panic")]).fails(&[JOBS]);
+    let said = Case::new("child::shuttle", &[("ADDS", "5"), ("FAULT", "panic")]).fails(&[JOBS]);
     assert!(
         said.contains("the planted fault") && said.contains("failing schedule"),
         "{said}"
@@ -51,16 +52,13 @@ fn shuttle_shows_its_failing_schedule() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn a_worker_does_not_outlive_a_test_that_is_killed() {
-    let case = Case::new("endless", &[JOBS]);
+fn a_turn_does_not_outlive_a_test_that_is_killed() {
+    let case = Case::new("child::endless", &[("ETA_RESUME", "saved")]);
     let mut test = case.command(&[]).stdout(Stdio::null()).spawn().unwrap();
     wait_until(|| !case.logged().is_empty());
     let worker = case.logged().remove(0);
     assert_ne!(worker, test.id().to_string());
     test.kill().unwrap();
     test.wait().unwrap();
-    wait_until(|| {
-        let state = std::fs::read_to_string(format!("/proc/{worker}/stat"));
-        state.map_or(true, |state| state.contains(") Z "))
-    });
+    crate::wait_for_the_end_of(&worker);
 }

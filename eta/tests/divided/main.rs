@@ -1,11 +1,13 @@
 //! `ETA_JOBS`, `ETA_SHARD`, `ETA_RESUME` and `eta run`, on real loom and shuttle.
 //!
-//! Each test starts this program again for the tests in `child`, which log their executions.
+//! Each test starts this program again for the tests in `child` and `shapes`, which log their executions.
 
 mod child;
 mod failures;
 mod outcomes;
+mod shapes;
 mod suite;
+mod verdicts;
 
 use std::fs;
 use std::path::PathBuf;
@@ -14,7 +16,7 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-/// Runs one of `child`'s tests, as often as needed, with one log.
+/// Runs one of those tests, as often as needed, with one log.
 struct Case {
     test: &'static str,
     variables: Vec<(&'static str, String)>,
@@ -47,7 +49,7 @@ impl Case {
 
     fn command(&self, more: &[(&str, &str)]) -> Command {
         let mut command = Command::new(std::env::current_exe().unwrap());
-        command.args(["--ignored", "--exact", &format!("child::{}", self.test)]);
+        command.args(["--ignored", "--exact", self.test]);
         self.with_variables(command, more)
     }
 
@@ -92,4 +94,13 @@ fn wait_until(mut condition: impl FnMut() -> bool) {
         assert!(began.elapsed() < Duration::from_secs(120));
         std::thread::sleep(Duration::from_millis(5));
     }
+}
+
+#[cfg(target_os = "linux")]
+#[track_caller]
+fn wait_for_the_end_of(process: &str) {
+    wait_until(|| {
+        let state = fs::read_to_string(format!("/proc/{process}/stat"));
+        state.map_or(true, |state| state.contains(") Z "))
+    });
 }

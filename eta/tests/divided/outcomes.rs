@@ -58,7 +58,7 @@ fn divide(case: &Case, plain: &[String]) -> [f64; 3] {
 /// `None` if its number of executions is not within `sizes`.
 fn random_model(seed: u64, steps: u64, sizes: std::ops::Range<usize>) -> Option<(usize, [f64; 3])> {
     let (seed_text, steps) = (seed.to_string(), steps.to_string());
-    let mut case = Case::new("random", &[("SEED", &seed_text), ("STEPS", &steps)]);
+    let mut case = Case::new("child::random", &[("SEED", &seed_text), ("STEPS", &steps)]);
     if seed % 2 == 1 {
         case.variables
             .push(("LOOM_MAX_PREEMPTIONS", (2 + seed / 2 % 2).to_string()));
@@ -72,12 +72,18 @@ fn random_model(seed: u64, steps: u64, sizes: std::ops::Range<usize>) -> Option<
 
 #[test]
 fn a_random_model_without_a_bound() {
-    random_model(0, 3, 400..1000).unwrap();
+    (0..40)
+        .step_by(2)
+        .find_map(|seed| random_model(seed, 3, 1000..3000))
+        .unwrap();
 }
 
 #[test]
 fn a_random_model_with_a_bound() {
-    random_model(9, 3, 400..1000).unwrap();
+    (1..40)
+        .step_by(2)
+        .find_map(|seed| random_model(seed, 3, 1000..3000))
+        .unwrap();
 }
 
 #[test]
@@ -97,7 +103,7 @@ fn many_random_models() {
 
 #[test]
 fn shuttle() {
-    let case = Case::new("shuttle", &[("ADDS", "5")]);
+    let case = Case::new("child::shuttle", &[("ADDS", "6")]);
     case.passes(&[("PLAIN", "1")]);
     let plain = case.take_log();
     let [jobs, ..] = divide(&case, &plain);
@@ -105,36 +111,50 @@ fn shuttle() {
 }
 
 #[test]
-fn a_saved_search_keeps_its_order_and_is_used_only_by_the_same_model() {
-    let case = Case::new("loom", &[("ADDS", "5")]);
-    case.passes(&[]);
-    let plain = case.take_log();
-    case.passes(&[RESUME]);
-    assert_eq!(case.take_log(), plain);
-    assert!(
-        case.passes(&[RESUME])
-            .contains("finished by an earlier run")
-    );
-
-    let said = case.passes(&[RESUME, ("ADDS", "4")]);
-    assert!(said.contains("a model that began differently"), "{said}");
-    let said = case.passes(&[RESUME, ("LOOM_MAX_PREEMPTIONS", "1")]);
-    assert!(said.contains("other settings"), "{said}");
+fn a_saved_search_is_used_only_by_the_same_model() {
+    let case = Case::new("child::loom", &[("ADDS", "30")]);
+    let stopped =
+        |more: &[(&str, &str)]| case.fails(&[&[RESUME, ("ETA_BUDGET", "50ms")], more].concat());
+    stopped(&[]);
+    assert!(stopped(&[]).contains("going on after"));
+    assert!(stopped(&[("ADDS", "31")]).contains("a model that began differently"));
+    assert!(stopped(&[("LOOM_MAX_PREEMPTIONS", "9")]).contains("other settings"));
 
     let edit = |from: &str, to: &str| {
         for file in fs::read_dir(case.path("saved")).unwrap() {
             let path = file.unwrap().path();
-            fs::write(&path, fs::read_to_string(&path).unwrap().replace(from, to)).unwrap();
+            if path.extension() == Some("frontier".as_ref()) {
+                fs::write(&path, fs::read_to_string(&path).unwrap().replace(from, to)).unwrap();
+            }
         }
     };
     edit(r#""build":""#, r#""build":"0"#);
-    case.take_log();
-    assert!(case.passes(&[RESUME]).contains("another build"));
-    assert_eq!(case.take_log(), plain);
+    assert!(stopped(&[]).contains("another build"));
     edit(r#""version":1"#, r#""version":2"#);
-    assert!(case.fails(&[RESUME]).contains("has version 2"));
+    assert!(stopped(&[]).contains("has version 2"));
     edit("}", "");
-    assert!(case.fails(&[RESUME]).contains("is not a saved frontier"));
+    assert!(stopped(&[]).contains("is not a saved frontier"));
+}
+
+#[test]
+fn a_pass_is_kept_only_while_another_search_goes_on() {
+    let mut case = Case::new("child::suite::a_vast_one", &[RESUME]);
+    let mut run = |test, more: &[(&str, &str)]| {
+        case.test = test;
+        let (passed, _) = case.run(more);
+        (passed, case.take_log().len())
+    };
+    let (vast, small) = ("child::suite::a_vast_one", "child::suite::a_small_one");
+    let short = [("ETA_BUDGET", "20ms"), ("PAUSE", "1")];
+    let (_, all) = run(small, &[("ETA_RESUME", "")]);
+    assert!(run(small, &[]).0);
+    assert!(run(small, &[]).1 >= all);
+
+    assert!(!run(small, &short).0 && !run(vast, &short).0);
+    assert!(run(small, &[]).0 && !run(vast, &short).0);
+    assert_eq!(run(small, &[]), (true, 1), "only its first execution");
+    // The other search has not gone on since.
+    assert!(run(small, &[]).1 >= all);
 }
 
 #[test]
@@ -143,16 +163,18 @@ fn looms_own_limit_still_stops_a_divided_search() {
         ("LOOM_MAX_PERMUTATIONS", "90"),
         ("LOOM_CHECKPOINT_INTERVAL", "50"),
     ];
-    let case = Case::new("loom", &[("ADDS", "20"), limits[0], limits[1]]);
-    case.passes(&[RESUME]);
-    assert_eq!(case.take_log().len(), 99);
+    let case = Case::new("child::loom", &[("ADDS", "20"), limits[0], limits[1]]);
     case.passes(&[("ETA_JOBS", "2")]);
+    let plain = case.take_log();
+    assert_eq!(plain.len(), 99);
+    case.passes(&[RESUME]);
+    assert_same_outcomes(&case.take_log(), &plain);
 }
 
 /// The first run is quick. The second is slowed down until the budget stops it.
 #[test]
 fn a_repeated_run_knows_its_size() {
-    let case = Case::new("loom", &[("ADDS", "6")]);
+    let case = Case::new("child::loom", &[("ADDS", "6")]);
     // A copy in a folder that looks like Cargo's, so that no other test has the same memory.
     fs::write(case.path("CACHEDIR.TAG"), "").unwrap();
     let program = case.path("program");

@@ -8,7 +8,11 @@ use serde_json::Value;
 use crate::Case;
 
 /// The exit status, each test's line of JSON, and what else was printed.
-fn eta_run(case: &Case, time: &str, arguments: &[&str]) -> (i32, BTreeMap<String, Value>, String) {
+pub(crate) fn eta_run(
+    case: &Case,
+    time: &str,
+    arguments: &[&str],
+) -> (i32, BTreeMap<String, Value>, String) {
     let mut eta = case.with_variables(Command::new(env!("CARGO_BIN_EXE_eta")), &[]);
     eta.args(["run", "--json", "--state", "state", "--time", time, "--"]);
     let output = (eta
@@ -32,7 +36,7 @@ fn eta_run(case: &Case, time: &str, arguments: &[&str]) -> (i32, BTreeMap<String
 
 #[test]
 fn it_goes_on_until_all_that_can_finish_have() {
-    let case = Case::new("", &[("PAUSE", "2")]);
+    let mut case = Case::new("", &[("PAUSE", "2")]);
     let mut vast_executions = Vec::new();
     let has_finished = (0..40).any(|_| {
         let (code, tests, said) = eta_run(&case, "1s", &["--ignored", "child::suite::a_"]);
@@ -43,21 +47,36 @@ fn it_goes_on_until_all_that_can_finish_have() {
     });
     assert!(has_finished && vast_executions.is_sorted());
 
-    case.take_log();
-    let (code, _, said) = eta_run(
-        &case,
-        "1h",
-        &["--ignored", "child::suite::a_", "--skip", "vast"],
-    );
-    assert!(code == 0 && said.contains("in an earlier run"), "{said}");
-    assert!(case.take_log().is_empty());
+    // With nothing unfinished among the chosen tests, no pass is kept.
+    case.variables = vec![("FAULT", "file".into())];
+    let small = ["--ignored", "a_small_one"];
+    for (code, is_bad) in [(0, false), (1, true)] {
+        if is_bad {
+            std::fs::write(case.path("bad"), "").unwrap();
+        }
+        case.take_log();
+        assert_eq!(eta_run(&case, "1h", &small).0, code);
+        assert!(!case.take_log().is_empty());
+    }
 }
 
+#[cfg(target_os = "linux")]
 #[test]
-fn a_check_of_what_the_model_stored_is_no_false_alarm() {
-    let case = Case::new("", &[("ETA_JOBS", "2")]);
-    let (code, _, said) = eta_run(&case, "1h", &["--ignored", "one_that_counts"]);
-    assert_eq!(code, 0, "{said}");
+fn its_test_ends_when_it_is_ended() {
+    let case = Case::new("", &[]);
+    let mut eta = case.with_variables(Command::new(env!("CARGO_BIN_EXE_eta")), &[]);
+    eta.args(["run", "--state", "state", "--time", "1h", "--"]);
+    eta.arg(std::env::current_exe().unwrap());
+    eta.args(["--ignored", "endless"]);
+    let mut eta = eta.stdout(std::process::Stdio::null()).spawn().unwrap();
+    crate::wait_until(|| !case.logged().is_empty());
+    let kill = format!("kill -TERM {}", eta.id());
+    Command::new("/bin/sh")
+        .args(["-c", &kill])
+        .status()
+        .unwrap();
+    assert_eq!(eta.wait().unwrap().code(), Some(3));
+    crate::wait_for_the_end_of(&case.logged()[0]);
 }
 
 #[test]

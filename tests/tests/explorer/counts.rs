@@ -89,7 +89,11 @@ fn a_timeout_beyond_the_budget_cuts_off_and_is_no_deadlock() {
         let (me, mut inbox) = world.mailbox("client");
         world.spawn("client", async move {
             me.send(());
-            while inbox.recv_timeout().await.is_none() {}
+            for _ in 0..5 {
+                if inbox.recv_timeout().await.is_some() {
+                    return;
+                }
+            }
         });
     });
     assert_eq!((report.executions(), report.cut_off()), (2, 1));

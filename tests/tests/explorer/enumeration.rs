@@ -32,10 +32,19 @@ struct State {
     /// The messages on their way with their mailboxes, sorted.
     network: Vec<(usize, Message)>,
     left: Budget,
+    /// Where it was cut off, if it has gone on from there with timeouts and no other fault.
+    overtime_of: Option<Outcome>,
+}
+
+#[derive(Default)]
+pub(crate) struct Endings {
+    pub within_budget: BTreeMap<Outcome, Ending>,
+    /// All that can follow each outcome that is cut off with no task crashed.
+    pub in_overtime: BTreeMap<Outcome, Vec<(Outcome, Ending)>>,
 }
 
 /// Every way in which the program can end. `None` if it has more than `most` states.
-pub(crate) fn enumerate(program: &Program, most: usize) -> Option<BTreeMap<Outcome, Ending>> {
+pub(crate) fn enumerate(program: &Program, most: usize) -> Option<Endings> {
     let start = State {
         positions: program
             .tasks
@@ -51,6 +60,7 @@ pub(crate) fn enumerate(program: &Program, most: usize) -> Option<BTreeMap<Outco
         },
         network: Vec::new(),
         left: program.budget,
+        overtime_of: None,
     };
     let mut stack = vec![start];
     for (to, message) in program.opening() {
@@ -59,8 +69,8 @@ pub(crate) fn enumerate(program: &Program, most: usize) -> Option<BTreeMap<Outco
             .flat_map(|state| state.send(program, to, message))
             .collect();
     }
-    let (mut visited, mut endings) = (HashSet::new(), BTreeMap::new());
-    while let Some(state) = stack.pop() {
+    let (mut visited, mut endings) = (HashSet::new(), Endings::default());
+    while let Some(mut state) = stack.pop() {
         if !visited.insert(state.clone()) {
             continue;
         }
@@ -70,6 +80,12 @@ pub(crate) fn enumerate(program: &Program, most: usize) -> Option<BTreeMap<Outco
         let mut active: Vec<(usize, Op)> = (0..program.tasks.len())
             .filter_map(|task| Some((task, *program.tasks[task].ops.get(state.positions[task]?)?)))
             .collect();
+        let stuck = active
+            .iter()
+            .any(|&(task, _)| !program.tasks[task].is_server);
+        if state.overtime_of.is_some() {
+            state.left.timeouts = stuck.into();
+        }
         // A task that is not waiting runs on: it is deliveries and events that can be ordered.
         if let Some(&running) = active
             .iter()
@@ -84,9 +100,6 @@ pub(crate) fn enumerate(program: &Program, most: usize) -> Option<BTreeMap<Outco
                 .flat_map(|&(task, op)| state.perform(program, task, op)),
         );
         if stack.len() == before {
-            let stuck = active
-                .iter()
-                .any(|&(task, _)| !program.tasks[task].is_server);
             let timer = active
                 .iter()
                 .any(|(_, op)| matches!(op, Op::Receive { timeout: true, .. }));
@@ -96,7 +109,25 @@ pub(crate) fn enumerate(program: &Program, most: usize) -> Option<BTreeMap<Outco
                 (true, false) => Ending::Deadlock,
             };
             let (views, told) = (state.views.clone(), state.told.clone());
-            endings.insert(Outcome { views, told }, ending);
+            let has_crashed = views.iter().flatten().any(|seen| *seen == Seen::Crash);
+            let outcome = Outcome { views, told };
+            if let Some(origin) = state.overtime_of.clone() {
+                endings
+                    .in_overtime
+                    .entry(origin)
+                    .or_default()
+                    .push((outcome, ending));
+            } else {
+                endings.within_budget.insert(outcome.clone(), ending);
+                if ending == Ending::CutOff && !has_crashed {
+                    stack.push(State {
+                        left: Budget::default(),
+                        partition: Partition::Healed,
+                        overtime_of: Some(outcome),
+                        ..state.clone()
+                    });
+                }
+            }
         }
         stack.extend(
             active

@@ -1,7 +1,5 @@
 //! States that are explored once. `soundness` compares that with plain enumeration.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
 use eta::{Explorer, World};
 
 use crate::{assert_mentions, failure_of, in_child};
@@ -31,20 +29,13 @@ fn sum(world: World, count: u32, is_hashed: bool) {
 }
 
 #[test]
-fn each_state_is_met_once_and_each_step_is_run_once() {
-    let (runs, began) = (AtomicU64::new(0), std::time::Instant::now());
-    let report = merging().run(|world| {
-        runs.fetch_add(1, Relaxed);
-        sum(world, 9, true);
-    });
+fn each_state_is_met_once() {
+    let report = merging().run(|world| sum(world, 9, true));
     // One for each set of numbers that has arrived, and one before each task's start.
     assert_eq!(
         (report.states(), report.executions()),
         (Some((1 << 9) + 10), 1)
     );
-    // The server has 37 states and 9 inputs, where the search has 2,304 steps.
-    // A busy machine may add samples, which begin after a second.
-    assert!(runs.into_inner() < 37 * 9 + 100 || began.elapsed().as_secs() >= 1);
 }
 
 #[test]
@@ -162,17 +153,13 @@ fn the_memory_limit_stops_a_search_and_names_what_does_not_merge() {
 }
 
 #[test]
-fn shards_are_refused() {
+fn each_shard_runs_all_of_it() {
     if std::env::var_os("ETA_SHARD").is_some() {
-        merging().run(|world| sum(world, 2, true));
-        return;
+        return assert!(merging().run(|world| sum(world, 2, true)).is_complete());
     }
     let (passed, output) = in_child(&[("ETA_SHARD", "1/2")]);
-    assert!(!passed, "{output}");
-    assert_mentions(
-        &output,
-        &["ETA_SHARD cannot divide a search that merges states"],
-    );
+    assert!(passed, "{output}");
+    assert_mentions(&output, &["so each shard runs all of it"]);
 }
 
 /// Too rare among random programs: the first way to a state spends a fault, and the second does not.

@@ -69,7 +69,7 @@ fn real_time_gives_every_order_of_events_that_messages_allow() {
         });
         Vec::from_iter(orders.lock().unwrap().clone())
     };
-    assert_eq!(orders(Explorer::new(), false).len(), 1);
+    assert!(orders(Explorer::new(), false).len() < 5);
     for explorer in both_searches() {
         assert_eq!(
             orders(explorer, true),

@@ -165,12 +165,14 @@ fn a_pass_says_what_it_left_out_even_when_output_is_captured() {
             world.sometimes("a miracle", false);
             arrivals(world, 15, |_| {});
         });
-        Explorer::new().losses(1).run(|world| {
+        Explorer::new().crashes(1).run(|world| {
             let (me, mut inbox) = world.mailbox("client");
-            me.send(());
-            world.spawn("client", async move {
-                while inbox.recv_timeout().await.is_none() {}
-            });
+            world.spawn("server", async move { me.send(()) });
+            world
+                .spawn("client", async move {
+                    while inbox.recv_timeout().await.is_none() {}
+                })
+                .reliable();
         });
         return;
     }
@@ -185,7 +187,7 @@ fn a_pass_says_what_it_left_out_even_when_output_is_captured() {
 }
 
 /// Explores a program in which most messages can come late, and prints each outcome.
-fn print_outcomes(pause: Duration) {
+fn print_outcomes() {
     let report = Explorer::new().losses(1).run(|world| {
         let (collector, mut inbox) = world.mailbox("collector");
         let log = world.observer("log", Vec::new(), Vec::push);
@@ -194,7 +196,9 @@ fn print_outcomes(pause: Duration) {
                 "it begins with 0 and 1",
                 log.starts_with(&[Some(0), Some(1)]),
             );
-            std::thread::sleep(pause);
+            if std::env::var_os("ETA_BUDGET").is_some() {
+                std::thread::sleep(Duration::from_millis(3));
+            }
             // Past the capture, which would keep it from a test that passes.
             let line = format!("outcome {log:?}\n");
             std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
@@ -234,7 +238,7 @@ const OUTCOMES: usize = 120 * 6 + 120 * 5;
 #[test]
 fn shards_miss_nothing_together() {
     if std::env::var_os("ETA_SHARD").is_some() {
-        return print_outcomes(Duration::ZERO);
+        return print_outcomes();
     }
     let mut all = BTreeSet::new();
     for shard in ["1/3", "2/3", "3/3"] {
@@ -250,8 +254,7 @@ fn shards_miss_nothing_together() {
 #[test]
 fn a_search_goes_on_where_its_budget_ended() {
     if std::env::var_os("ETA_RESUME").is_some() {
-        let has_budget = std::env::var_os("ETA_BUDGET").is_some();
-        return print_outcomes(Duration::from_millis(if has_budget { 3 } else { 0 }));
+        return print_outcomes();
     }
     let folder = tempfile::tempdir().unwrap();
     let resume = ("ETA_RESUME", folder.path().to_str().unwrap());

@@ -20,7 +20,7 @@ pub(crate) struct Program {
     pub budget: Budget,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Budget {
     pub timeouts: u32,
     pub losses: u32,

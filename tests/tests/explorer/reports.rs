@@ -353,10 +353,11 @@ fn mistakes_are_named() {
             |world| {
                 let (_, mut inbox) = world.mailbox::<()>("inbox");
                 world.spawn("task", async move {
-                    while inbox.recv_timeout().await.is_none() {}
+                    inbox.recv_timeout().await;
+                    inbox.recv_timeout().await;
                 });
             },
-            "Raise `Explorer::timeouts`",
+            "raise `Explorer::timeouts`",
         ),
     ];
     for (program, words) in mistakes {

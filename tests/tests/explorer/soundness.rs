@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::enumeration::{Ending, enumerate};
+use crate::enumeration::{Ending, Endings, enumerate};
 use crate::failure_of;
 use crate::random_programs::{Outcome, programs};
 
@@ -27,9 +27,15 @@ proptest! {
     fn every_outcome_is_reached_exactly_once(program in programs(), threads in 1..=3usize) {
         let endings = enumerate(&program, MOST_STATES);
         prop_assume!(endings.is_some());
-        let endings = endings.unwrap();
+        let Endings { within_budget: endings, in_overtime } = endings.unwrap();
+        // The explorer goes on from such an outcome in one way only, which may be any of these.
+        let deadlocks = |(_, ending): &(Outcome, Ending)| *ending == Ending::Deadlock;
+        let must_hang = in_overtime.values().any(|ends| ends.iter().all(deadlocks));
+        prop_assume!(must_hang || !in_overtime.values().flatten().any(deadlocks));
         let with = |wanted| endings.iter().filter(move |(_, ending)| **ending == wanted).map(|(outcome, _)| outcome.clone());
         let expected: BTreeSet<Outcome> = with(Ending::Complete).collect();
+        let mut possible = expected.clone();
+        possible.extend(in_overtime.into_values().flatten().map(|(outcome, _)| outcome));
         let cut_off = with(Ending::CutOff).count() as u64;
 
         let (outcomes, summaries) = (Arc::new(Mutex::new(BTreeSet::new())), Arc::new(Mutex::new(BTreeSet::new())));
@@ -41,7 +47,7 @@ proptest! {
             let summaries = summaries.clone();
             program.set_up_observed(world, move |summary| _ = summaries.lock().unwrap().insert(summary));
         });
-        if with(Ending::Deadlock).count() > 0 {
+        if with(Ending::Deadlock).count() > 0 || must_hang {
             prop_assert!(failure_of(reduced).starts_with("deadlock"));
             prop_assert!(failure_of(merged).starts_with("deadlock"));
         } else if expected.is_empty() {
@@ -49,7 +55,8 @@ proptest! {
             prop_assert!(failure_of(merged).starts_with("no execution is complete"));
         } else {
             let report = reduced();
-            prop_assert_eq!(&*outcomes.lock().unwrap(), &expected);
+            let outcomes = outcomes.lock().unwrap();
+            prop_assert!(expected.is_subset(&outcomes) && outcomes.is_subset(&possible));
             prop_assert_eq!(report.cut_off() > 0, cut_off > 0);
             // A message that a partition loses makes a new execution, even if no task can tell.
             if !program.has_partition {
@@ -57,8 +64,9 @@ proptest! {
             }
 
             prop_assert_eq!(merged().cut_off() > 0, cut_off > 0);
-            let expected: BTreeSet<_> = expected.iter().map(|outcome| outcome.summary(&program)).collect();
-            prop_assert_eq!(&*summaries.lock().unwrap(), &expected);
+            let [expected, possible] = [expected, possible].map(|all| BTreeSet::from_iter(all.iter().map(|it| it.summary(&program))));
+            let summaries = summaries.lock().unwrap();
+            prop_assert!(expected.is_subset(&summaries) && summaries.is_subset(&possible));
         }
     }
 
@@ -68,7 +76,7 @@ proptest! {
         program.tasks.iter_mut().for_each(|task| task.is_server = true);
         let endings = enumerate(&program, MOST_STATES / 5);
         prop_assume!(endings.is_some());
-        let outcomes: Vec<Outcome> = endings.unwrap().into_keys().collect();
+        let outcomes: Vec<Outcome> = endings.unwrap().within_budget.into_keys().collect();
 
         let explorer = if merges { program.explorer().merge_states() } else { program.explorer() };
         let report = failure_of(|| explorer.run(|world| {

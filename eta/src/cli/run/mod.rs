@@ -10,12 +10,13 @@ mod turns;
 
 use std::io::{self, Write};
 use std::path::Path;
-use std::time::Instant;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use super::args::Run;
 use super::output::Status;
-use program::Program;
-use suite::{Suite, Verdict};
+use program::{IS_ENDED, Program};
+use suite::{Suite, Test, Verdict};
 
 pub(super) fn run(
     args: &Run,
@@ -46,20 +47,48 @@ pub(super) fn run(
 
 fn run_suite(args: &Run) -> Result<Suite, String> {
     let began = Instant::now();
+    let time_left = || match IS_ENDED.load(Relaxed) {
+        true => Duration::ZERO,
+        false => args.time.saturating_sub(began.elapsed()),
+    };
+    ctrlc::set_handler(|| IS_ENDED.store(true, Relaxed))
+        .map_err(|error| format!("cannot handle signals: {error}"))?;
     let (path, filters) = args.command.split_first().expect("clap requires a program");
     let program = Program::new(Path::new(path), args.state.as_deref())?;
     let mut suite = Suite::open(&program, program.list(filters)?)?;
+    let give_turn = |name: &str, test: &mut Test, turn| {
+        let attempt = program.attempt(name, turn, time_left())?;
+        // Ctrl-C reaches the test too, which has not failed for that.
+        if !IS_ENDED.load(Relaxed) {
+            test.update(&attempt);
+            summary::announce(name, test, &attempt);
+        }
+        match test.verdict {
+            Verdict::Finished => program.forget(name),
+            _ => Ok(()),
+        }
+    };
+
     let first_turn = turns::first_turn(args.time, suite.unfinished().count());
-    loop {
-        let time_left = args.time.saturating_sub(began.elapsed());
-        let Some((name, turn)) = turns::next(suite.unfinished(), first_turn, time_left) else {
-            return Ok(suite);
-        };
+    while let Some((name, turn)) = turns::next(suite.unfinished(), first_turn, time_left()) {
         let name = name.to_owned();
-        let test = suite.test(&name);
-        let attempt = program.attempt(&name, turn, time_left, test.needs_one_process)?;
-        test.update(&attempt);
-        summary::announce(&name, test, &attempt);
+        give_turn(&name, suite.test(&name), turn)?;
         suite.save()?;
     }
+    if suite.unfinished().next().is_some() {
+        return Ok(suite);
+    }
+    // What a test reads may have changed since it passed in an earlier run.
+    for name in turns::worth_repeating(suite.tests()) {
+        let mut again = Test::default();
+        if time_left() > turns::REPEAT {
+            give_turn(&name, &mut again, turns::REPEAT)?;
+        }
+        if again.verdict != Verdict::Unfinished {
+            *suite.test(&name) = again;
+        }
+    }
+    let mut next = suite.clone();
+    next.forget_passes();
+    next.save().map(|()| suite)
 }

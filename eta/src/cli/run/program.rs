@@ -5,12 +5,16 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use crate::live::{Report, checksum, target_folder_of};
+use crate::live::{Report, checksum, polling_pause, target_folder_of};
 
 /// How long a test that uses eta may take to notice that its turn is over, and save its search.
 const GRACE: Duration = Duration::from_secs(2);
+
+/// Set by Ctrl-C or SIGTERM. The test that is running is killed, and no other is started.
+pub(super) static IS_ENDED: AtomicBool = AtomicBool::new(false);
 
 pub(super) struct Program {
     pub path: PathBuf,
@@ -52,6 +56,22 @@ impl Program {
         self.state.join(format!("{name}.{ending}"))
     }
 
+    /// The folder in which a test saves its searches.
+    fn searches_of(&self, test: &str) -> PathBuf {
+        self.file(&format!("{:08x}", checksum(test.as_bytes())))
+    }
+
+    /// Makes the test's next turn start from the beginning.
+    pub(super) fn forget(&self, test: &str) -> Result<(), String> {
+        let folder = self.searches_of(test);
+        match fs::remove_dir_all(&folder) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                Err(format!("cannot remove {}: {error}", folder.display()))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The tests that it would run with these arguments.
     pub(super) fn list(&self, arguments: &[OsString]) -> Result<Vec<String>, String> {
         let mut tests = self.listed(arguments, &[])?;
@@ -86,21 +106,17 @@ impl Program {
         test: &str,
         turn: Duration,
         time_left: Duration,
-        in_one_process: bool,
     ) -> Result<Attempt, String> {
         let mut command = Command::new(&self.path);
         command.args(["--exact", test, "--include-ignored"]);
         command.env("ETA_BUDGET", humantime::format_duration(turn).to_string());
-        if in_one_process {
-            command.env_remove("ETA_RESUME").env_remove("ETA_JOBS");
-        } else {
-            command.env("ETA_RESUME", &self.state);
-        }
-        let log = self.file(&format!("{:08x}.log", checksum(test.as_bytes())));
+        command.env("ETA_RESUME", self.searches_of(test));
+        let log = self.searches_of(test).with_added_extension("log");
         let cannot = |error| format!("cannot run {test} of {}: {error}", self.path.display());
         let attempt = supervise(&mut command, &log, turn, time_left).map_err(cannot)?;
         // An abort loses the output that the harness has captured, and loom's message with it.
-        if (attempt.status).is_some_and(|status| status.code().is_none()) {
+        if !IS_ENDED.load(Relaxed) && (attempt.status).is_some_and(|status| status.code().is_none())
+        {
             let (second_log, time_left) = (
                 log.with_extension("2.log"),
                 time_left.saturating_sub(attempt.took),
@@ -139,22 +155,20 @@ fn supervise(
         }
         let uses_eta = || report.metadata().is_ok_and(|file| file.len() > 0);
         let took = began.elapsed();
-        if took >= turn && (!uses_eta() || took >= (2 * turn).min(time_left) + GRACE) {
+        let is_overdue = took >= (2 * turn).min(time_left) + GRACE;
+        if IS_ENDED.load(Relaxed) || (took >= turn && (!uses_eta() || is_overdue)) {
             child.kill()?;
             child.wait()?;
             break None;
         }
-        std::thread::sleep(
-            (took / 50).clamp(Duration::from_micros(300), Duration::from_millis(20)),
-        );
+        std::thread::sleep(polling_pause(took));
     };
-    let lines = fs::read_to_string(&report)?;
+    let reports = Report::read(&report)?;
     fs::remove_file(&report)?;
     Ok(Attempt {
         took: began.elapsed(),
         status,
-        // A test that is killed may leave half a line.
-        reports: lines.lines().flat_map(serde_json::from_str).collect(),
+        reports,
         log: log.into(),
     })
 }

@@ -7,10 +7,11 @@ use std::{env, fs, io};
 use serde::{Deserialize, Serialize};
 
 use super::program::{Attempt, Program};
-use crate::live::{Report, TimeLeft, build_of, setting, write_whole};
+use crate::live::{Report, TimeLeft, build_of, write_whole};
 
 const VERSION: u64 = 1;
 
+#[derive(Clone)]
 pub(super) struct Suite {
     pub file: PathBuf,
     record: Record,
@@ -18,7 +19,7 @@ pub(super) struct Suite {
     chosen: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Record {
     version: u64,
     build: String,
@@ -49,21 +50,16 @@ pub(super) struct Test {
     pub estimate: Option<(f64, TimeLeft)>,
     /// It passed at a limit of its own, or as a shard.
     pub is_partial: bool,
-    /// It looks at what its model stored in memory, so the search cannot be spread over processes.
-    pub needs_one_process: bool,
     #[serde(skip)]
     pub has_run_now: bool,
 }
 
 impl Test {
     pub(super) fn update(&mut self, attempt: &Attempt) {
-        let was_spread =
-            !self.needs_one_process && (self.seconds > 0.0 || setting("ETA_JOBS").is_some());
         let took = attempt.took.as_secs_f64();
         *self = Self {
             seconds: self.seconds + took,
             lost: Some(took),
-            needs_one_process: self.needs_one_process,
             has_run_now: true,
             ..Self::default()
         };
@@ -81,8 +77,10 @@ impl Test {
                 }
             );
         }
-        match (attempt.reports.last(), attempt.status) {
-            // This comes first, since a `#[should_panic]` test passes when the budget stops it.
+        // A test may catch the budget's panic, and go on to other models.
+        let mut stops = attempt.reports.iter();
+        let stop = stops.rfind(|it| matches!(it, Report::OverBudget { .. } | Report::Failed));
+        match (stop, attempt.status) {
             (
                 Some(&Report::OverBudget {
                     seconds,
@@ -97,8 +95,6 @@ impl Test {
             }
             (_, None) => {}
             (_, Some(status)) if status.success() => self.verdict = Verdict::Finished,
-            // It failed after its model, perhaps only for want of what earlier turns had stored.
-            (Some(Report::Passed { .. }), _) if was_spread => self.needs_one_process = true,
             _ => self.verdict = Verdict::Failed,
         }
     }
@@ -139,16 +135,30 @@ impl Suite {
             if test.verdict == Verdict::Failed {
                 *test = Test {
                     lost: test.lost,
-                    needs_one_process: test.needs_one_process,
                     ..Test::default()
                 };
             }
         }
-        Ok(Self {
+        let mut suite = Self {
             file,
             record,
             chosen,
-        })
+        };
+        // Passes are kept for the sake of unfinished tests. With none, nothing would be checked.
+        if suite.unfinished().next().is_none() {
+            suite.forget_passes();
+        }
+        Ok(suite)
+    }
+
+    /// Makes the chosen tests that have passed start from the beginning.
+    pub(super) fn forget_passes(&mut self) {
+        for name in &self.chosen {
+            let test = self.record.tests.entry(name.clone()).or_default();
+            if test.verdict == Verdict::Finished {
+                *test = Test::default();
+            }
+        }
     }
 
     pub(super) fn save(&self) -> Result<(), String> {

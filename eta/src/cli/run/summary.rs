@@ -11,8 +11,8 @@ use super::suite::{Suite, Test, Verdict};
 use crate::cli::output::{self, json_line};
 use crate::live::{percent, span};
 
-/// How much of the end of a failed test's output is shown. The rest is in its log.
-const LINES_SHOWN: usize = 200;
+/// The lines shown from each end of a failed test's output. The rest is in its log.
+const LINES_SHOWN: usize = 100;
 
 #[derive(Serialize)]
 struct JsonLine<'a> {
@@ -37,12 +37,15 @@ pub(super) fn announce(name: &str, test: &Test, attempt: &Attempt) {
     if test.verdict == Verdict::Failed {
         let log = std::fs::read(&attempt.log).unwrap_or_default();
         let log = String::from_utf8_lossy(&log);
-        let lines: Vec<_> = log.trim().lines().collect();
-        let end = lines[lines.len().saturating_sub(LINES_SHOWN)..].join("\n");
+        let mut lines: Vec<_> = log.trim().lines().collect();
+        if lines.len() > 2 * LINES_SHOWN {
+            lines.splice(LINES_SHOWN..lines.len() - LINES_SHOWN, ["..."]);
+        }
+        let shown = lines.join("\n");
         let ending = attempt.status.unwrap_or_default();
         let log = attempt.log.display();
         say(format_args!(
-            "eta: {name}: failed ({ending}); from {log}:\n\n{end}\n"
+            "eta: {name}: failed ({ending}); from {log}:\n\n{shown}\n"
         ));
     } else if attempt.took.as_secs() >= 2 {
         let (verdict, remark) = (verdict(test), remark(test));
@@ -96,8 +99,6 @@ pub(super) fn table(suite: &Suite, out: &mut impl Write) -> io::Result<()> {
     let folder = suite.file.parent().unwrap_or(&suite.file).display();
     if unfinished > 0 {
         writeln!(out, "Run this again to go on from {folder}.")?;
-    } else if suite.tests().any(|(_, test)| !test.has_run_now) {
-        writeln!(out, "Remove {folder} to run them all again.")?;
     }
     Ok(())
 }

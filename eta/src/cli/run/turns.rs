@@ -14,6 +14,15 @@ const SHORTEST: Duration = Duration::from_millis(30);
 /// A longer first turn would not improve the estimate much.
 const LONGEST_FIRST: Duration = Duration::from_secs(2);
 
+/// The turn of a test that has passed in an earlier run, once all others have their verdict.
+pub(super) const REPEAT: Duration = Duration::from_secs(2);
+
+/// The tests that have passed only in an earlier run, and quickly.
+pub(super) fn worth_repeating<'a>(tests: impl Iterator<Item = (&'a str, &'a Test)>) -> Vec<String> {
+    let quick = tests.filter(|(_, test)| !test.has_run_now && test.seconds < REPEAT.as_secs_f64());
+    quick.map(|(name, _)| name.into()).collect()
+}
+
 pub(super) fn first_turn(budget: Duration, tests: usize) -> Duration {
     (budget.mul_f64(FIRST_TURNS / tests.max(1) as f64)).clamp(SHORTEST, LONGEST_FIRST)
 }

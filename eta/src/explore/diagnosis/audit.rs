@@ -20,6 +20,7 @@ pub(in crate::explore) fn audit(program: Program<'_>, execution: &Execution) -> 
     let mut executor = Executor::narrating(program, false);
     // What they check depends on the order of steps, and no task can hear from them.
     (executor.checks, executor.execution().mutes_observers) = (false, true);
+    executor.patience = None;
     let first = conduct(&mut executor, &script);
     let Some(reordered) = difference(&first, &conduct(&mut executor, &reversed)) else {
         return Ok(());

@@ -5,9 +5,10 @@ use super::diagram;
 use super::replay_code::Call;
 use super::shrink::{relevant_steps, shrink};
 use super::story::Story;
-use crate::explore::runtime::{Ending, Execution, Executor, Failure, Program};
+use crate::explore::runtime::{Ending, Event, Execution, Executor, Failure, Program};
 use crate::explore::schedule::{Follower, Plain, Script};
 use crate::explore::tape::Source;
+use crate::live::stop;
 
 /// The lines shown at each end of an endless story.
 const ENDLESS_LINES: usize = 12;
@@ -85,13 +86,13 @@ pub(in crate::explore) fn replay(
     match ending {
         Ending::Failed(Failure::NoTasks) => Err(NO_TASKS.into()),
         Ending::Failed(Failure::SharedMailbox) => Err(SHARED_MAILBOX.into()),
-        Ending::Failed(Failure::Strayed) => Err(MISFIT.into()),
+        Ending::Failed(Failure::Strayed) => stop(MISFIT),
         Ending::Failed(failure) => Err(format!(
             "{}\n  replay: {}\n",
             tell(program, execution, &failure),
             call.command(tape)
         )),
-        _ if unused => Err(MISFIT.into()),
+        _ if unused => stop(MISFIT),
         _ => Ok(()),
     }
 }
@@ -142,13 +143,30 @@ fn unrepeatable(
         }
         _ => "  It got stuck once, and not when that run was repeated.".into(),
     };
-    executor.run(&mut Follower::exact(script));
+    // A replay starts each task at once, and the script may not.
+    let mut runs = std::iter::repeat_with(|| executor.run(&mut Follower::exact(script))).take(16);
+    let fails_alike = |ending| matches!(ending, Ending::Failed(again) if again.is_like(failure));
+    if runs.all(fails_alike) && !matches!(failure, Failure::Strayed) {
+        return format!(
+            "{}\n  The failure depends on which task starts first, so the tasks share state.\n  {RULE}\n",
+            tell(program, executor.execution(), failure)
+        );
+    }
     match (0..16).try_for_each(|_| audit(program, executor.execution())) {
         Err(report) if matches!(failure, Failure::Strayed) => report,
         Err(report) => format!("{report}\n{once}\n"),
         Ok(()) => format!(
             "the program behaves differently on replay\n\n{once}\n\n  {RULE}\n  {USUAL_CAUSES}\n"
         ),
+    }
+}
+
+fn leave_out_the_middle(lines: &mut Vec<String>) {
+    if lines.len() > 2 * ENDLESS_LINES {
+        lines.splice(
+            ENDLESS_LINES..lines.len() - ENDLESS_LINES,
+            ["  ...".to_owned()],
+        );
     }
 }
 
@@ -175,6 +193,16 @@ fn tell(program: Program<'_>, execution: &Execution, failure: &Failure) -> Strin
         Failure::Deadlock | Failure::Panic { step: None, .. }
     );
     let mut lines = story.lines(&steps, ended);
+    if let Some(overtime) = &execution.overtime {
+        let before = |event: &&Event| (event.step as usize) < overtime.first_step;
+        let mut later = lines.split_off(story.events().iter().filter(before).count());
+        leave_out_the_middle(&mut later);
+        lines.push(
+            "  The timeouts are spent. From here on there is no fault, and timers fire fairly:"
+                .into(),
+        );
+        lines.extend(later);
+    }
     let headline = match failure {
         Failure::Panic {
             step,
@@ -187,7 +215,9 @@ fn tell(program: Program<'_>, execution: &Execution, failure: &Failure) -> Strin
                 (Some(step), _) => format!("task `{}`", story.actor(step)),
                 (None, _) => "the check at the end".into(),
             };
-            let timers = story.waiting(|task| step.is_none() && execution.has_timer(task));
+            let timers = story.waiting(|task| {
+                step.is_none() && execution.overtime.is_none() && execution.has_timer(task)
+            });
             notes.extend(
                 timers
                     .iter()
@@ -207,13 +237,16 @@ fn tell(program: Program<'_>, execution: &Execution, failure: &Failure) -> Strin
             );
             format!("deadlock: {}", stuck.join("; "))
         }
+        Failure::Hang => {
+            let stuck = story.waiting(|task| !execution.task(task).is_server);
+            notes.push("If a task is meant to wait for ever, start it with `world.spawn_server`. If it is merely slow, raise `Explorer::step_limit`.".into());
+            format!(
+                "an execution cannot end, however often its timers fire: {}",
+                stuck.join("; ")
+            )
+        }
         Failure::Endless => {
-            if lines.len() > 2 * ENDLESS_LINES {
-                lines.splice(
-                    ENDLESS_LINES..lines.len() - ENDLESS_LINES,
-                    ["  ...".to_owned()],
-                );
-            }
+            leave_out_the_middle(&mut lines);
             notes.extend(story.most_overdue().map(|message| {
                 format!("{message} is still on its way. A message may take any time, so a loop that runs until it comes needs a bound.")
             }));
@@ -241,6 +274,10 @@ fn tell(program: Program<'_>, execution: &Execution, failure: &Failure) -> Strin
             unreachable!("these have no story")
         }
     };
+    // A diagram of the whole overtime would be too large to draw.
+    steps.retain(|&step| {
+        step < execution.scheduled_steps() + ENDLESS_LINES || !matches!(failure, Failure::Hang)
+    });
     notes.extend(diagram::save(execution, &steps, ended, &headline));
     let notes: Vec<_> = notes.iter().map(|note| format!("  {note}")).collect();
     let paragraphs = [headline, lines.join("\n"), notes.join("\n")];

@@ -4,7 +4,6 @@
 //! decisions of the plain scheduler, with dots between them and no zeros at the end. The code of
 //! any later version is to begin with that version, as in `v2:`.
 
-use std::cell::Cell;
 use std::path::PathBuf;
 
 use crate::live;
@@ -13,15 +12,9 @@ const VARIABLE: &str = "ETA_REPLAY";
 
 /// Which of this thread's explorations this is. Each test has a thread of its own.
 #[derive(Clone, Copy)]
-pub(in crate::explore) struct Call(u32);
+pub(in crate::explore) struct Call(pub u32);
 
 impl Call {
-    pub(in crate::explore) fn next() -> Self {
-        thread_local!(static CALLS: Cell<u32> = const { Cell::new(0) });
-        CALLS.set(CALLS.get() + 1);
-        Self(CALLS.get())
-    }
-
     /// The tape that the environment asks this call to replay.
     pub(in crate::explore) fn tape_to_replay(self) -> Result<Option<Vec<u32>>, String> {
         let code = std::env::var_os(VARIABLE).unwrap_or_default();

@@ -14,7 +14,8 @@ const STAGE_TIME: Duration = Duration::from_secs(3);
 
 /// The steps of a failed run that belong in its story.
 pub(super) fn relevant_steps(execution: &Execution, failure: &Failure) -> Vec<usize> {
-    match failure.step() {
+    // Overtime begins only once all steps before it are taken.
+    match failure.step().filter(|_| execution.overtime.is_none()) {
         Some(step) => causal_past(
             execution,
             step,
@@ -34,6 +35,10 @@ pub(super) fn relevant_steps(execution: &Execution, failure: &Failure) -> Vec<us
 pub(super) fn shrink(program: Program<'_>, script: Script, failure: &Failure) -> Script {
     let mut executor = Executor::new(program);
     executor.checks = matches!(failure, Failure::Panic { step: None, .. });
+    // An execution that hangs takes all the patience there is. The result is checked with the whole.
+    if matches!(failure, Failure::Hang) {
+        executor.patience = executor.patience.map(|patience| patience.div_ceil(20));
+    }
     let mut shrinker = Shrinker {
         executor,
         failure,
@@ -122,7 +127,13 @@ impl Shrinker<'_> {
             return false;
         }
         let relevant = relevant_steps(execution, &failure);
-        let steps = || relevant.iter().map(|&step| &execution.steps[step]);
+        let counts = |&&step: &&usize| step < execution.scheduled_steps();
+        let steps = || {
+            relevant
+                .iter()
+                .filter(counts)
+                .map(|&step| &execution.steps[step])
+        };
         let is_faulty = |input: Input, crashed: bool| crashed || !input.is_free();
         let size = (
             steps().map(|step| step.events).sum(),

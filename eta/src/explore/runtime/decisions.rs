@@ -46,6 +46,9 @@ impl Execution {
 
     pub(super) fn choose(&mut self, options: usize) -> Result<usize, Halt> {
         self.count_work()?;
+        if let Some(overtime) = &mut self.overtime {
+            return Ok(overtime.random.usize(..options));
+        }
         let suggestion = match &self.dice {
             Some(dice) => dice.borrow_mut().pick_value(options) as u32,
             None => self.guided_choice(),
@@ -56,6 +59,9 @@ impl Execution {
     /// Whether a fault happens here. A choice is logged even if none is possible, so that a step's
     /// choices do not shift when another task has spent the budget.
     pub(super) fn choose_fault(&mut self, kind: Kind, is_possible: bool) -> bool {
+        if self.overtime.is_some() {
+            return false;
+        }
         let suggestion = match self.dice.is_some() && is_possible {
             true => self.draw(self.running, &[Kind::Ordinary, kind]),
             false => self.guided_choice(),

@@ -9,7 +9,11 @@ use crate::explore::settings::{Faults, Settings};
 #[derive(Clone, Debug)]
 pub(in crate::explore) enum Ending {
     Complete,
-    /// A task waits, and so does a timer that the budget does not let fire.
+    /// A task waits, and so does a timer that the budget does not let fire. The executor goes on
+    /// from there, so from it this means that the execution has then come to its end.
+    Overtime,
+    /// A timer is still running, and going on would show nothing: a task has crashed for good, so
+    /// the others may rightly wait for ever, or a later round of deepening fires the timer.
     CutOff,
     /// Not an execution: the scheduler stopped where the program would have gone on.
     Partial,
@@ -24,6 +28,7 @@ pub(in crate::explore) struct Standstill {
     pub has_timer: bool,
     /// One of them is no server.
     pub is_stuck: bool,
+    pub has_crashed: bool,
 }
 
 impl Standstill {
@@ -33,6 +38,7 @@ impl Standstill {
             return Ending::Partial;
         }
         match (self.is_stuck, self.has_timer) {
+            (true, true) if !self.has_crashed => Ending::Overtime,
             (_, true) if settings.withholds_timeouts => Ending::CutOff,
             (false, _) => Ending::Complete,
             (true, true) => Ending::CutOff,
@@ -62,6 +68,7 @@ impl Execution {
     pub(in crate::explore) fn ending(&self) -> Ending {
         let mut standstill = Standstill::default();
         for (id, task) in (0..).zip(self.tasks()) {
+            standstill.has_crashed |= task.status == Status::Crashed;
             match (task.status, task.stance) {
                 (Status::New, _) | (Status::Live, Stance::Late) => return Ending::Partial,
                 (Status::Live, _) if task.turn != NONE => return Ending::Partial,

@@ -15,6 +15,7 @@ use super::journal::{Fingerprint, Journal};
 use super::narration::{Deed, Event, Narration};
 use super::network::{Input, Network, PortKind};
 use super::observer::Post;
+use super::overtime::Overtime;
 use super::partition::Stamp;
 use crate::explore::settings::{Faults, Settings};
 use crate::explore::tape::Tape;
@@ -132,6 +133,9 @@ pub(in crate::explore) struct Execution {
     pub handovers: Vec<(u32, u32)>,
     /// The count that the step limit applies to, and a run's duration in a trace.
     pub work: u32,
+    /// The step limit, or more in overtime.
+    pub(super) work_limit: u32,
+    pub overtime: Option<Overtime>,
     pub narration: Option<Narration>,
     pub journal: Option<Journal>,
     pub guide: Guide,
@@ -176,7 +180,8 @@ impl Execution {
         (self.losses_paid, self.work, self.digest) = (0, 0, 0);
         (self.spawned, self.started) = (0, 0);
         (self.partitions, self.has_shared_check, self.restarting) = (0, false, false);
-        self.failure = None;
+        (self.failure, self.overtime) = (None, None);
+        self.work_limit = self.settings.step_limit;
         if let Some(journal) = &mut self.journal {
             journal.reset();
         }
@@ -483,7 +488,7 @@ impl Execution {
     #[inline]
     pub(super) fn count_work(&mut self) -> Result<(), Halt> {
         self.work += 1;
-        if self.work <= self.settings.step_limit {
+        if self.work <= self.work_limit {
             return Ok(());
         }
         self.fail(Failure::Endless);

@@ -40,6 +40,8 @@ pub(in crate::explore) trait Scheduler {
 pub(in crate::explore) struct Executor<'a> {
     /// Whether to run the checks at the end of a complete execution. They run by default.
     pub checks: bool,
+    /// The work that an execution may take in overtime. With `None` it is not run.
+    pub patience: Option<u32>,
     /// Whether a panic is also printed, as it would be without us.
     pub loud: bool,
     program: Program<'a>,
@@ -54,6 +56,7 @@ impl<'a> Executor<'a> {
         execution.settings = program.settings;
         Self {
             checks: true,
+            patience: Some(program.settings.step_limit),
             loud: false,
             program,
             execution: Some(execution),
@@ -100,9 +103,7 @@ impl<'a> Executor<'a> {
                 execution.fail(Failure::NoTasks);
             }
         });
-        while let Some((task, body, waker)) = current::with(|e| self.begin_step(e, scheduler)) {
-            self.step(task, body, waker);
-        }
+        self.take_steps(scheduler);
         let mut ending = current::with(|execution| {
             let verdict = match execution.failure {
                 Some(Failure::Endless) => Ok(()),
@@ -116,7 +117,14 @@ impl<'a> Executor<'a> {
                 None => execution.ending(),
             }
         });
-        if let Err(panic) = wind_up(self.checks && matches!(ending, Ending::Complete)) {
+        let mut is_over = matches!(ending, Ending::Complete);
+        if let (Ending::Overtime, Some(patience)) = (&ending, self.patience) {
+            ending = self.run_overtime(patience);
+            // A server's timer may be one of those that are withheld.
+            is_over =
+                matches!(ending, Ending::Overtime) && !self.program.settings.withholds_timeouts;
+        }
+        if let Err(panic) = wind_up(self.checks && is_over) {
             ending = Ending::Failed(Failure::Panic {
                 step: None,
                 observer: None,
@@ -124,6 +132,26 @@ impl<'a> Executor<'a> {
             });
         }
         ending
+    }
+
+    #[cold]
+    fn run_overtime(&mut self, patience: u32) -> Ending {
+        struct Fair;
+        impl Scheduler for Fair {
+            fn next(&mut self, execution: &mut Execution) -> Option<(TaskId, Input)> {
+                execution.next_in_overtime()
+            }
+        }
+        current::with(|execution| execution.begin_overtime(patience));
+        self.take_steps(&mut Fair);
+        current::with(|execution| execution.failure.take()).map_or(Ending::Overtime, Ending::Failed)
+    }
+
+    #[inline]
+    fn take_steps(&mut self, scheduler: &mut impl Scheduler) {
+        while let Some((task, body, waker)) = current::with(|e| self.begin_step(e, scheduler)) {
+            self.step(task, body, waker);
+        }
     }
 
     #[inline]
@@ -142,7 +170,7 @@ impl<'a> Executor<'a> {
             return None;
         }
         let (task, input) = scheduler.next(execution)?;
-        if execution.work >= execution.settings.step_limit && input != Input::Start {
+        if execution.work >= execution.work_limit && input != Input::Start {
             execution.fail(Failure::Endless);
             return None;
         }

@@ -12,6 +12,8 @@ pub(in crate::explore) enum Failure {
         panic: Panic,
     },
     Deadlock,
+    /// A task still waits after a long overtime.
+    Hang,
     /// The step limit was reached.
     Endless,
     /// The run did not repeat what the one before it did.

@@ -16,6 +16,7 @@ mod mailbox;
 mod narration;
 mod network;
 mod observer;
+mod overtime;
 mod panics;
 mod partition;
 mod world;

@@ -268,6 +268,18 @@ impl Network {
         }
     }
 
+    /// Loses all messages that are on their way to a port, as of `step`.
+    pub(super) fn lose_unread(&mut self, port: PortId, step: u32) {
+        let port = &mut self.ports[port as usize];
+        port.unread = 0;
+        for channel in &mut port.channels {
+            while let Some(message) = self.messages.get_mut(channel.first_unread as usize) {
+                (message.lost, message.taken_in) = (true, step);
+                channel.first_unread = message.next;
+            }
+        }
+    }
+
     /// The value of `since` that hides every input there is now.
     pub(in crate::explore) fn watermark(&self) -> MessageId {
         self.messages.len() as MessageId + 1

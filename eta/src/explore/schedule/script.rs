@@ -35,7 +35,7 @@ struct Move {
 pub(in crate::explore) struct Script(Vec<Move>);
 
 impl Script {
-    /// The given steps of the last run, in the given order.
+    /// The given steps of the last run, in the given order. Overtime follows by itself.
     pub(in crate::explore) fn of(
         execution: &Execution,
         steps: impl IntoIterator<Item = usize>,
@@ -48,7 +48,14 @@ impl Script {
                 guide: execution.guide_of(index),
             }
         };
-        Self(steps.into_iter().map(to_move).collect())
+        let is_scheduled = |&step: &usize| step < execution.scheduled_steps();
+        Self(
+            steps
+                .into_iter()
+                .filter(is_scheduled)
+                .map(to_move)
+                .collect(),
+        )
     }
 
     pub(in crate::explore) fn whole(execution: &Execution) -> Self {

@@ -26,7 +26,7 @@ pub(super) fn deepen(program: Program<'_>, clock: &mut Clock) -> (Coverage, Opti
             clock.earlier += coverage.tally.executions();
             // What a round cuts off for want of timeouts, a later round goes on with.
             if round.settings.withholds_timeouts {
-                coverage.tally.cut_off = 0;
+                (coverage.tally.overtime, coverage.tally.cut_off) = (0, 0);
             }
             all.tally += coverage.tally;
             if stop.is_some() || clock.is_up() {

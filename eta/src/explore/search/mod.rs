@@ -4,9 +4,11 @@
 //! - `parts`: the same as a shard, or in several sittings;
 //! - `states`: each state once, in place of `tree`;
 //! - `deepening`: `tree` or `states` with ever more faults;
-//! - `samples`: random executions, on their own or beside the others.
+//! - `samples`: random executions, on their own or beside the others;
+//! - `other_orders`: the random ones that end each search.
 
 mod deepening;
+mod other_orders;
 mod parts;
 mod pool;
 mod prober;
@@ -24,7 +26,8 @@ use super::runtime::{Goals, Program};
 use super::settings::{Extent, Settings};
 use crate::estimator::Estimate;
 use crate::frontier::Plan;
-use crate::live::{Progress, Run, checksum, setting};
+use crate::live::{Progress, Run, Tool, setting};
+pub(super) use other_orders::Company;
 #[cfg(test)]
 pub(super) use prober::Prober;
 pub(super) use tally::Tally;
@@ -34,6 +37,8 @@ pub(super) enum Stop {
     Found(Finding),
     /// With its report ready.
     Refused(String),
+    /// By the environment, as with `ETA_BUDGET`, so the program has no verdict. With the message.
+    Interrupted(String),
     /// The test's own time is up, which is no failure.
     OutOfTime,
 }
@@ -51,6 +56,7 @@ pub(super) struct Coverage {
     pub fault_bound: Option<u32>,
     /// How many executions there are in all, if only samples were run.
     pub estimated_executions: Option<f64>,
+    pub company: Company,
 }
 
 /// Shows a search's progress, and stops it when its time is up.
@@ -74,33 +80,45 @@ impl Clock {
             None => total,
         };
         (self.progress.update(self.earlier + executions, total))
-            .map_err(|over| Stop::Refused(over.to_string()))
+            .map_err(|over| Stop::Interrupted(over.to_string()))
     }
 }
 
 #[track_caller]
-pub(super) fn search(mut program: Program<'_>) -> (Coverage, Option<Stop>) {
-    let (plan, run, progress) = (Plan::from_env(), Run::next(), Progress::start());
+pub(super) fn search(program: Program<'_>, run: &Run) -> (Coverage, Option<Stop>) {
+    let (mut coverage, mut stop) = search_as_asked(program, run);
+    if matches!(stop, None | Some(Stop::OutOfTime)) {
+        match other_orders::try_other_orders(program, coverage.tally) {
+            Ok(company) => coverage.company = company,
+            Err(failure) => stop = Some(failure),
+        }
+    }
+    (coverage, stop)
+}
+
+#[track_caller]
+fn search_as_asked(mut program: Program<'_>, run: &Run) -> (Coverage, Option<Stop>) {
+    let (mut plan, progress) = (Plan::from_env(), Progress::start());
     let settings = &mut program.settings;
+    if settings.extent == Extent::All && !settings.merges_states {
+        plan = plan.permitted(Tool::Explorer, run, &progress);
+    }
     settings.threads = plan.jobs.or(settings.threads);
     let (executions, time) = match settings.extent {
         Extent::All if plan.is_partial() && !settings.merges_states => {
-            return parts::search(program, &plan, &run, progress);
+            return parts::search(program, &plan, run, progress);
         }
         Extent::All => (None, None),
         Extent::Sample { executions, time } => (executions, time),
         Extent::Deepen(time) => (None, Some(time)),
     };
-    if let Some(shard) = plan.shard {
-        match settings.extent {
-            Extent::Sample { .. } => {
-                settings.seed ^= u64::from(checksum(shard.to_string().as_bytes()))
-            }
-            _ if settings.merges_states => {
-                return (Coverage::default(), Some(Stop::Refused(NO_SHARDS.into())));
-            }
-            _ => progress.note("ETA_SHARD does not divide `deepen`, so each shard runs all of it"),
-        }
+    match (plan.shard, settings.extent) {
+        (None, _) => {}
+        // The first shard has the samples that the test has without shards.
+        (Some(shard), Extent::Sample { .. }) => settings.seed ^= (shard.number as u64 - 1) << 32,
+        _ => progress.note(
+            "ETA_SHARD does not divide `merge_states` or `deepen`, so each shard runs all of it",
+        ),
     }
     let has_tree = !settings.merges_states && !matches!(settings.extent, Extent::Sample { .. });
     if !has_tree && setting("ETA_TRACE").is_some() {
@@ -131,9 +149,6 @@ pub(super) fn search(mut program: Program<'_>) -> (Coverage, Option<Stop>) {
     }
     (coverage, stop)
 }
-
-const NO_SHARDS: &str = "ETA_SHARD cannot divide a search that merges states, since the parts could not tell each \
-    other which states they have met. Run this test in a job without ETA_SHARD.";
 
 #[track_caller]
 fn exhaust(program: Program<'_>, clock: &mut Clock) -> (Coverage, Option<Stop>) {

@@ -13,6 +13,7 @@ use crate::live::{Progress, Run};
 
 /// The names of what is counted in a saved frontier. `GOAL` is followed by the name of a
 /// `sometimes` condition, whose count is 0 until it has held.
+const OVERTIME: &str = "overtime";
 const CUT_OFF: &str = "cut_off";
 const STEPS: &str = "steps";
 const GOAL: &str = "sometimes:";
@@ -40,21 +41,20 @@ pub(super) fn search(
         last_seen: Tally::default(),
     };
     let mut first = new_worker(true);
-    let (mut coverage, mut stop) =
+    let (mut coverage, stop) =
         match frontier::search(&plan, run, &tree, progress, &mut first, || {
             new_worker(false)
         }) {
             Ok(totals) => (coverage_of(&totals), None),
             Err(Stopped::Failed(stop)) => (Coverage::default(), Some(stop)),
-            Err(Stopped::OverBudget(over)) => {
-                (Coverage::default(), Some(Stop::Refused(over.to_string())))
-            }
-            Err(Stopped::Refused(why)) => (Coverage::default(), Some(Stop::Refused(why))),
+            Err(Stopped::OverBudget(over)) => (
+                Coverage::default(),
+                Some(Stop::Interrupted(over.to_string())),
+            ),
+            Err(Stopped::Refused(why)) => (Coverage::default(), Some(Stop::Interrupted(why))),
         };
     if stop.is_some() {
         coverage.tally = first.last_seen;
-    } else if first.walker.execution().has_shared_check {
-        stop = first.scout.sample_other_orders(coverage.tally).err();
     }
     coverage.is_complete = stop.is_none() && plan.shard.is_none();
     coverage.is_shard = plan.shard.is_some();
@@ -65,7 +65,10 @@ fn coverage_of(totals: &Totals) -> Coverage {
     let count = |name| totals.counts.get(name).copied().unwrap_or(0);
     let mut coverage = Coverage {
         tally: Tally {
-            complete: totals.executions.saturating_sub(count(CUT_OFF)),
+            complete: totals
+                .executions
+                .saturating_sub(count(OVERTIME) + count(CUT_OFF)),
+            overtime: count(OVERTIME),
             cut_off: count(CUT_OFF),
             runs: totals.runs,
             time: count(STEPS),
@@ -99,6 +102,7 @@ struct PartWorker<'a> {
 impl Worker for PartWorker<'_> {
     type Point = SavedPoint;
     type Failure = Stop;
+    const LONGEST_SLICE: u64 = 10_000;
 
     fn run(&mut self, job: &Job<SavedPoint>, runs: u64) -> Result<Slice<SavedPoint>, Stop> {
         let (mut rest, mut tally) = (Some(job.clone()), Tally::default());
@@ -129,6 +133,7 @@ impl Worker for PartWorker<'_> {
             runs: tally.runs,
             executions: tally.executions(),
             counts: goals
+                .chain([(OVERTIME.into(), tally.overtime)])
                 .chain([(CUT_OFF.into(), tally.cut_off), (STEPS.into(), tally.time)])
                 .collect(),
         };

@@ -22,12 +22,6 @@ fn allowance(whole: f64) -> f64 {
 /// On the first thread, one in so many of them is a probe.
 const PROBE_EVERY: u64 = 4;
 
-/// The samples that follow a search with a `World::at_end` check: one for every two runs if there
-/// were this many, up to a number and a time.
-const FEWEST_RUNS_FOR_LAST_SAMPLES: u64 = 2000;
-const MOST_LAST_SAMPLES: u64 = 10_000;
-const LAST_SAMPLES_TIME: Duration = Duration::from_secs(1);
-
 /// What the scouts of one search share.
 pub(super) struct Orders {
     began: Instant,
@@ -118,17 +112,5 @@ impl<'a> Scout<'a> {
         Ok(seconds.map(|seconds| {
             seconds.map(|seconds| rate * (seconds + random.max(allowance(seconds))))
         }))
-    }
-
-    /// A check that reads what tasks have written may depend on the order of their writes, though
-    /// it should not. The reduction tries one such order, and these samples try others.
-    pub(super) fn sample_other_orders(&mut self, search: Tally) -> Result<(), Stop> {
-        if search.runs < FEWEST_RUNS_FOR_LAST_SAMPLES {
-            return Ok(());
-        }
-        let began = Instant::now();
-        let numbers = self.orders.next_sample.load(Relaxed)..MOST_LAST_SAMPLES.min(search.runs / 2);
-        (numbers.take_while(|_| began.elapsed() < LAST_SAMPLES_TIME))
-            .try_for_each(|number| self.sampler.run(number))
     }
 }

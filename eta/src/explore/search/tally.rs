@@ -7,6 +7,8 @@ use crate::explore::runtime::{Ending, Execution};
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(in crate::explore) struct Tally {
     pub complete: u64,
+    /// Those that ended only beyond their budget of timeouts.
+    pub overtime: u64,
     pub cut_off: u64,
     /// All runs, with those that the reduction began and that led to no new execution.
     pub runs: u64,
@@ -21,19 +23,21 @@ impl Tally {
 
     pub(in crate::explore) fn count(&mut self, ending: &Ending, execution: &Execution) {
         self.complete += u64::from(matches!(ending, Ending::Complete));
+        self.overtime += u64::from(matches!(ending, Ending::Overtime));
         self.cut_off += u64::from(matches!(ending, Ending::CutOff));
         self.runs += 1;
         self.time += Self::time_of(execution);
     }
 
     pub(in crate::explore) fn executions(self) -> u64 {
-        self.complete + self.cut_off
+        self.complete + self.overtime + self.cut_off
     }
 }
 
 impl AddAssign for Tally {
     fn add_assign(&mut self, other: Self) {
         self.complete += other.complete;
+        self.overtime += other.overtime;
         self.cut_off += other.cut_off;
         self.runs += other.runs;
         self.time += other.time;

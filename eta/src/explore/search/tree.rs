@@ -55,11 +55,7 @@ pub(super) fn search(program: Program<'_>, clock: &mut Clock) -> (Coverage, Opti
         });
     });
 
-    let (mut coverage, mut stop) =
-        (search.result.into_inner()).unwrap_or_else(PoisonError::into_inner);
-    if stop.is_none() && walker.execution().has_shared_check {
-        stop = scout.sample_other_orders(coverage.tally).err();
-    }
+    let (mut coverage, stop) = (search.result.into_inner()).unwrap_or_else(PoisonError::into_inner);
     coverage.is_complete = stop.is_none();
     if let Some(recorder) = recorder.filter(|_| coverage.is_complete) {
         recorder.finish();

@@ -15,8 +15,11 @@ pub(super) struct Descents<'a> {
 
 impl<'a> Descents<'a> {
     pub(super) fn new(program: Program<'a>) -> Self {
+        // The messages of overtime would look like races.
+        let mut executor = Executor::new(program);
+        executor.patience = None;
         Self {
-            executor: Executor::new(program),
+            executor,
             reduction: Reduction::default(),
             random: fastrand::Rng::with_seed(0),
             by_port: Vec::new(),

@@ -39,19 +39,7 @@ const SAMPLES_AFTER: Duration = Duration::from_secs(1);
 const SAMPLE_SHARE: f64 = 0.2;
 
 pub(super) fn search(program: Program<'_>, clock: &mut Clock) -> (Coverage, Option<Stop>) {
-    let mut search = Search {
-        program,
-        runner: Runner::new(program),
-        visited: Visited::new(),
-        checked: HashSet::new(),
-        tally: Tally::default(),
-        random: fastrand::Rng::with_seed(program.settings.seed),
-        sampler: Sampler::new(program),
-        samples: 0,
-        sampling_time: Duration::ZERO,
-        began: Instant::now(),
-        shown: Instant::now(),
-    };
+    let mut search = Search::new(program);
     let stop = search.run(clock).err();
     let coverage = Coverage {
         tally: search.tally,
@@ -90,7 +78,23 @@ struct Frame {
     untried: Vec<Hop>,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    fn new(program: Program<'a>) -> Self {
+        Self {
+            program,
+            runner: Runner::new(program),
+            visited: Visited::new(),
+            checked: HashSet::new(),
+            tally: Tally::default(),
+            random: fastrand::Rng::with_seed(program.settings.seed),
+            sampler: Sampler::new(program),
+            samples: 0,
+            sampling_time: Duration::ZERO,
+            began: Instant::now(),
+            shown: Instant::now(),
+        }
+    }
+
     fn run(&mut self, clock: &mut Clock) -> Result<(), Stop> {
         // The frame at a depth is the state before the hop at that depth. Those past the path's end
         // keep their memory.
@@ -207,6 +211,10 @@ impl Search<'_> {
     fn check_ending(&mut self, state: &State, path: &[Hop]) -> Result<(), Stop> {
         let needs_run = match state.ending(&self.runner.model, &self.program.settings) {
             Ending::Partial => false,
+            Ending::Overtime => {
+                self.tally.overtime += 1;
+                true
+            }
             Ending::CutOff => {
                 self.tally.cut_off += 1;
                 false
@@ -284,6 +292,7 @@ impl Search<'_> {
         }
         self.shown = Instant::now();
         // How many states there are cannot be told from a part of them.
+        clock.progress.also_show(self.visited.count(), "states");
         clock.show(self.tally.executions(), None)
     }
 
@@ -298,4 +307,39 @@ impl Search<'_> {
             diagnosis::unmerged_parts(self.program, &script),
         )
     }
+}
+
+/// From outside, these runs cannot be told from the samples, whose number depends on the clock.
+#[test]
+fn each_step_is_run_once() {
+    let set_up = |world: crate::World| {
+        let (total, mut numbers) = world.mailbox::<u32>("numbers");
+        numbers.hashed();
+        for number in 0..9 {
+            world.spawn("sender", async move { total.send(number) });
+        }
+        world.spawn_server("total", async move {
+            let mut sum = 0;
+            loop {
+                world.remember(&sum);
+                sum += numbers.recv().await;
+            }
+        });
+    };
+    let settings = crate::explore::Settings {
+        merges_states: true,
+        ..Default::default()
+    };
+    let mut search = Search::new(Program {
+        set_up: &set_up,
+        settings,
+    });
+    let mut clock = Clock {
+        progress: Progress::start(),
+        deadline: None,
+        earlier: 0,
+    };
+    assert!(search.run(&mut clock).is_ok());
+    // The server has 37 states and 9 inputs, where the search has 2,304 steps.
+    assert!(search.runner.runs < 37 * 9 + LAST_CHECKS as u64);
 }

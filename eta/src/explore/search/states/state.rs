@@ -205,6 +205,7 @@ impl State {
     pub(super) fn ending(&self, model: &Model, settings: &Settings) -> Ending {
         let mut standstill = Standstill::default();
         for (_, posture) in self.postures(model) {
+            standstill.has_crashed |= posture.status == Status::Crashed;
             match posture.status {
                 Status::Live if !posture.has_turn => {}
                 Status::Live | Status::New => return Ending::Partial,

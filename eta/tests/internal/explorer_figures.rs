@@ -1,5 +1,6 @@
 //! The figures in docs/explorer.md that are counts, not times: what the reduction skips, and how
-//! good the estimate is. They need the plain scheduler and the prober, which are not public.
+//! good the estimate is. They need the plain scheduler and the prober, which are not public,
+//! so the library includes this file in its unit tests.
 
 #[path = "../../examples/workloads/catalog.rs"]
 mod catalog;
@@ -123,9 +124,9 @@ fn the_estimate_sees_what_lies_behind_many_chances_to_crash() {
     assert!(prober.catch_up(10_000).is_ok());
     let one = Tally {
         complete: 1,
-        cut_off: 0,
         runs: 1,
         time: 1,
+        ..Tally::default()
     };
     let executions = prober.length(one).unwrap().total;
     assert!((60_000.0..160_000.0).contains(&executions), "{executions}");
