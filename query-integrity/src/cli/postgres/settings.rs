@@ -220,3 +220,12 @@ fn from_url(rest: &str) -> Result<BTreeMap<String, String>, &'static str> {
     };
     pairs.into_iter().map(decoded).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_users_folder_is_found_without_its_variable() {
+        let settings = super::Settings::read("//", |_| None).unwrap();
+        assert!(settings.home.is_some_and(|home| home.is_absolute()));
+    }
+}

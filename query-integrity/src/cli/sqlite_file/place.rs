@@ -6,7 +6,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use tempfile::TempDir;
 
@@ -17,6 +17,8 @@ const LARGE_BYTES: u64 = 1 << 30;
 /// How much is copied between two looks for an interrupt.
 const STEP_BYTES: u64 = 4 << 20;
 const ATTEMPTS: usize = 3;
+const PATIENCE: Duration = Duration::from_secs(5);
+const PAUSE: Duration = Duration::from_millis(10);
 
 pub(super) struct Place {
     pub(super) path: PathBuf,
@@ -40,10 +42,20 @@ pub(super) fn find(path: &Path, file: &File) -> io::Result<Place> {
     let has_a_journal =
         || File::open(beside(path, "-journal")).is_ok_and(|journal| byte(&journal, 0) > Some(0));
     let is_in_wal_mode = byte(file, 19) == Some(2) || beside(path, "-wal").exists();
-    // While we have this lock, nobody can remove the files beside it, nor roll the journal back.
-    // If we cannot get it, a writer is at work and SQLite will wait for that one.
-    if !(is_in_wal_mode || has_a_journal()) || !lock(file, true) {
+    if !is_in_wal_mode && !has_a_journal() {
         return Ok(in_place);
+    }
+    // While we have this lock, nobody can remove the files beside it, nor roll the journal back.
+    let started = Instant::now();
+    while !lock(file, true) {
+        // A writer is at work, and its journal is not that of a crash.
+        if !is_in_wal_mode {
+            return Ok(in_place);
+        } else if started.elapsed() > PATIENCE || interrupt::is_requested() {
+            return Err(io::Error::other("database is locked"));
+        }
+        // The last client is closing it, and is about to remove those files.
+        std::thread::sleep(PAUSE);
     }
     for _ in 0..ATTEMPTS {
         let is_open = ["-wal", "-shm"]

@@ -13,8 +13,10 @@ const FLAWS: [Problem; 2] = [
     Problem::Other("its entries are out of order, as after a change of collation"),
     Problem::Duplicates,
 ];
-/// How many rows are looked up in an index that has been read whole, and in one of the catalogue's.
-const LOOKUPS: u64 = 20_000;
+/// How many rows are looked up in an index that has been read whole: all of a small table's, and
+/// otherwise a sample.
+const ALL_UP_TO: u64 = 25_000;
+const LOOKUPS: u64 = 5000;
 const LOOKUPS_IN_THE_CATALOGUE: u64 = 500;
 /// The same for a quick look.
 const GLANCE: u64 = 200;
@@ -84,6 +86,7 @@ async fn look_up(
 ) -> Result<bool, Stop> {
     let size = match reader.index.heap.is_in_the_catalogue {
         true => LOOKUPS_IN_THE_CATALOGUE,
+        false if rows <= ALL_UP_TO => ALL_UP_TO,
         false => LOOKUPS,
     };
     let most = if is_thorough { u64::MAX } else { size };

@@ -196,7 +196,26 @@ async fn look_up(
     search: &Search,
     sample: &str,
 ) -> Result<Option<u64>, Stop> {
-    let (label, alias, from) = (&reader.index.label, reader.index.heap.alias, &search.from);
+    // A label costs as much as a search, so labels are made only when there is a row to name.
+    match look_up_with(reader, search, sample, "ctid::text").await {
+        Err(Stop::Damage(by_place)) => {
+            let label = &reader.index.label;
+            match look_up_with(reader, search, sample, label).await {
+                Err(Stop::Damage(by_label)) => Err(Stop::Damage(by_label)),
+                _ => Err(Stop::Damage(by_place)),
+            }
+        }
+        found => found,
+    }
+}
+
+async fn look_up_with(
+    reader: &mut Reader<'_, impl Ask>,
+    search: &Search,
+    sample: &str,
+    label: &str,
+) -> Result<Option<u64>, Stop> {
+    let (alias, from) = (reader.index.heap.alias, &search.from);
     let list = |item: &dyn Fn(usize, &String) -> String| {
         let items = search.operands.iter().enumerate();
         Vec::from_iter(items.map(|(at, operand)| item(at, operand))).join(", ")
