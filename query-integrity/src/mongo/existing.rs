@@ -159,8 +159,15 @@ impl Existing {
         // The indexes of a time series are on its buckets, under other keys.
         let (stored_in, stored_indexes) = match kind.as_deref() {
             Some("timeseries") => {
-                let buckets = format!("system.buckets.{name}");
-                let stored = server.documents(doc! { "listIndexes": &buckets }).await;
+                // On a server without `rawData`, they need a right of their own.
+                let mut buckets = name.clone();
+                let mut stored = server
+                    .documents(doc! { "listIndexes": &name, "rawData": true })
+                    .await;
+                if stored.is_err() {
+                    buckets = format!("system.buckets.{name}");
+                    stored = server.documents(doc! { "listIndexes": &buckets }).await;
+                }
                 index_refusal = index_refusal.or(stored.as_ref().err().cloned());
                 (buckets, stored.unwrap_or_default())
             }
@@ -210,7 +217,7 @@ impl Existing {
         // The stored count may be far too low, but for a large collection it has to do.
         let counted = existing.count(vec![doc! { "$limit": FURTHEST }]).await?;
         existing.size = match counted as i64 {
-            FURTHEST => FURTHEST.max(existing.stored_count().await? as i64),
+            FURTHEST => FURTHEST.max(existing.server.stored_count(&existing.name).await? as i64),
             size => size,
         };
 
@@ -303,19 +310,12 @@ impl Existing {
             .map_or(0, number))
     }
 
-    /// It is wrong after an unclean shutdown, and includes the orphans on a sharded cluster.
-    async fn stored_count(&self) -> Result<u64, Fault> {
-        Ok(number(
-            &self.server.command(doc! { "count": &self.name }).await?,
-        ))
-    }
-
     pub(super) async fn answer(&self, query: &MongoQuery) -> Result<Answer<Key>, Fault> {
         let answer = self.server.answer(&self.name, query, Key::new).await?;
         // For a filter that the server sees to be always true, `count` gives the stored count.
         if query.operation == Operation::Count
             && self.kind.as_deref() == Some("collection")
-            && answer.size() == self.stored_count().await?
+            && answer.size() == self.server.stored_count(&self.name).await?
         {
             return self
                 .count(vec![doc! { "$match": &query.filter }])
@@ -350,20 +350,21 @@ impl Existing {
     }
 
     pub(super) async fn audit(&mut self, at: usize, depth: Depth) -> Result<Audit, Fault> {
-        let count = number(
-            &self
-                .server
-                .command(doc! { "count": &self.stored_in })
-                .await?,
-        );
+        self.server.reads_buckets =
+            self.kind.as_deref() == Some("timeseries") && self.stored_in == self.name;
+        let audit = self.audit_what_is_stored(at, depth).await;
+        (self.server.reads_buckets, self.server.extra_time) = (false, None);
+        audit
+    }
+
+    async fn audit_what_is_stored(&mut self, at: usize, depth: Depth) -> Result<Audit, Fault> {
+        let count = self.server.stored_count(&self.stored_in).await?;
         self.server.extra_time = Some(Duration::from_secs(count / DOCUMENTS_PER_SECOND));
         let (server, collection, script) = (&self.server, &self.stored_in, self.script());
-        let audit = match self.indexes.get(at) {
+        match self.indexes.get(at) {
             Some(index) => audit::audit(server, collection, &script, index, count, depth).await,
             None => audit::read_documents(server, collection, depth).await,
-        };
-        self.server.extra_time = None;
-        audit
+        }
     }
 
     /// The collection in mongosh.

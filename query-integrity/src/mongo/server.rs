@@ -33,6 +33,8 @@ pub(super) struct Server {
     is_ours: bool,
     /// It is the `mongos` of a sharded cluster. That is known once it is [pinned](Self::pin).
     pub(super) is_a_router: bool,
+    /// A command on a time series is about its buckets.
+    pub(super) reads_buckets: bool,
     pub(super) is_hurried: bool,
     /// For reading a whole collection: a cursor may take any time in all, and each of its batches
     /// this much longer than usual.
@@ -46,6 +48,7 @@ impl Server {
             read_from: read_from.cloned().unwrap_or(ReadPreference::Primary.into()),
             is_ours: false,
             is_a_router: false,
+            reads_buckets: false,
             is_hurried: false,
             extra_time: None,
         }
@@ -84,6 +87,13 @@ impl Server {
             }));
         }
         Ok(())
+    }
+
+    fn on_its_data(&self, mut command: Document) -> Document {
+        if self.reads_buckets {
+            command.insert("rawData", true);
+        }
+        command
     }
 
     fn time_limit_in_millis(&self) -> i64 {
@@ -154,7 +164,7 @@ impl Server {
         let read = async {
             let mut cursor = self
                 .db
-                .run_cursor_command(command)
+                .run_cursor_command(self.on_its_data(command))
                 .selection_criteria(self.read_from.clone())
                 .await?;
             while cursor.advance().await? {
@@ -218,8 +228,16 @@ impl Server {
         (!stages.is_empty()).then(|| stages.join(" < "))
     }
 
+    /// It is wrong after an unclean shutdown, and includes the orphans on a sharded cluster.
+    pub(super) async fn stored_count(&self, collection: &str) -> Result<u64, Fault> {
+        let reply = self
+            .command(self.on_its_data(doc! { "count": collection }))
+            .await?;
+        Ok(reply.get("n").and_then(integer).unwrap_or(0).unsigned_abs())
+    }
+
     pub(super) async fn explain(&self, command: Document) -> Result<Document, Fault> {
-        self.command(doc! { "explain": command, "verbosity": "queryPlanner" })
+        self.command(doc! { "explain": self.on_its_data(command), "verbosity": "queryPlanner" })
             .await
     }
 }

@@ -27,6 +27,7 @@ impl<T: Target> Run<'_, T> {
         let ended = self.audit_each(&mut session, parts, results, depth);
         if let Some(evidence) = session.close().failure {
             results.report_reading(&evidence, self.console)?;
+            results.explain(&Why::Damaged, |check| check.what == What::Audit);
         }
         ended
     }

@@ -144,6 +144,7 @@ pub(super) fn to_skip(all: &[Results]) -> Vec<String> {
         let object = &results.object.name;
         let owed = results.checks.iter().filter(|check| results.owes(check));
         let of_parts = owed.map(|check| match check.part()? {
+            _ if results.object.kind == ObjectKind::Catalogue => None,
             Part {
                 index: Some(index), ..
             } if owners[index.as_str()].len() > 1 => Some(format!("{object}.{index}")),

@@ -150,8 +150,12 @@ impl Auditor<'_> {
             "{}, though a scan finds {in_fact}",
             counted(through_the_index, "document")
         );
+        let collection = match self.server.reads_buckets {
+            true => format!("system.buckets.{}", self.collection),
+            false => self.collection.to_owned(),
+        };
         let proof = Proof::through_the_index(
-            queries[0].script(&shell::collection(self.server.db.name(), self.collection)),
+            queries[0].script(&shell::collection(self.server.db.name(), &collection)),
             outcome,
         );
         self.note(problem, ids, filter).proof.get_or_insert(proof);
