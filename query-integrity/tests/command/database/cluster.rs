@@ -77,7 +77,7 @@ impl Cluster {
 
     pub(super) fn stop(&self) {
         assert!(
-            self.program("pg_ctl", "-s stop")
+            self.program("pg_ctl", "-s -m immediate stop")
                 .status()
                 .unwrap()
                 .success()

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use query_integrity::proptest::prelude::RngExt;
 use query_integrity::proptest::test_runner::{RngAlgorithm, TestRng};
@@ -13,6 +14,8 @@ use super::cluster::Cluster;
 use super::sqlite::File;
 use super::{check, wait_until};
 use crate::{block_on, postgres};
+
+const PATIENCE: Duration = Duration::from_secs(30);
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
@@ -52,6 +55,7 @@ fn tally(default: u64, mut try_one: impl FnMut(&mut TestRng) -> Vec<String>) {
     for seed in first..first + setting("DAMAGES", default) {
         let key = [seed.to_le_bytes(); 4].concat();
         for result in try_one(&mut TestRng::from_seed(RngAlgorithm::ChaCha, &key)) {
+            eprintln!("seed {seed}: {result}");
             counts.entry(result).or_default().push(seed);
         }
     }
@@ -134,9 +138,9 @@ fn ask(url: &str, select: &str) -> Option<Vec<String>> {
     block_on(async {
         let (client, connection) = tokio_postgres::connect(url, NoTls).await.ok()?;
         tokio::spawn(connection);
-        let messages = client
-            .simple_query(&format!("SET statement_timeout = '10s'; {select}"))
+        let messages = tokio::time::timeout(PATIENCE, client.simple_query(select))
             .await
+            .ok()?
             .ok()?;
         let row = |message: &SimpleQueryMessage| match message {
             SimpleQueryMessage::Row(row) => {
@@ -225,7 +229,11 @@ fn postgresql() {
         // Reading changes pages, so each reader gets a copy that the server has not cached.
         let damaged = || {
             wait_until(|| ask(&server, "SELECT 1").is_some());
-            postgres(&server, "DROP DATABASE IF EXISTS damaged WITH (FORCE)");
+            // Some damage sends a query into a loop that nothing interrupts.
+            while ask(&server, "DROP DATABASE IF EXISTS damaged WITH (FORCE)").is_none() {
+                cluster.stop();
+                cluster.resume();
+            }
             postgres(
                 &server,
                 "CREATE DATABASE damaged TEMPLATE sound STRATEGY FILE_COPY",

@@ -123,6 +123,7 @@ fn lost_files_and_wrong_keys_above_the_leaves_are_damage() {
         postgres(&url, &select).unwrap()
     };
     let [lost, closed, gone, misled] = ["lost_k", "closed_k", "gone", "misled_k"].map(file);
+    postgres(&url, "CHECKPOINT");
     cluster.stop();
     fs::remove_file(lost).unwrap();
     fs::remove_file(gone).unwrap();
