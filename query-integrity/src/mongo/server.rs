@@ -92,6 +92,10 @@ impl Server {
     fn on_its_data(&self, mut command: Document) -> Document {
         if self.reads_buckets {
             command.insert("rawData", true);
+            // A reader may not fetch a second batch of these.
+            if command.contains_key("find") {
+                command.insert("batchSize", i32::MAX);
+            }
         }
         command
     }

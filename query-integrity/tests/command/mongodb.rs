@@ -104,6 +104,15 @@ fn a_reader_can_check_and_each_mistake_is_explained() {
             .run_command(user("ann", doc! { "role": "read", "db": "shop" }))
             .await?;
         client.database("shop").create_collection("empty").await?;
+        let series =
+            doc! { "create": "series", "timeseries": { "timeField": "t", "metaField": "m" } };
+        client.database("shop").run_command(series).await?;
+        let points = (0..200).map(|n| doc! { "t": mongodb::bson::DateTime::now(), "m": n });
+        client
+            .database("shop")
+            .collection("series")
+            .insert_many(points)
+            .await?;
         client
             .database("shop")
             .collection("items")
@@ -112,6 +121,12 @@ fn a_reader_can_check_and_each_mistake_is_explained() {
     });
     let reader = format!("-u {}", server.url("ann:hunter2@"));
 
+    expect(
+        &format!("{reader} -db shop -c series --relation indexes"),
+        "",
+        0,
+        "1 index whole",
+    );
     let sampled = format!("{reader} -db shop -c items --cases 20 --seed -7 --json");
     let printed = expect(&sampled, "", 0, r#""relation":"routes""#);
     let summary: Value = serde_json::from_str(printed.lines().last().unwrap()).unwrap();
@@ -151,7 +166,7 @@ fn a_reader_can_check_and_each_mistake_is_explained() {
         &format!("{reader} -db shop -c itmes"),
         "",
         2,
-        "there is no collection `itmes`; the database `shop` has empty, items",
+        "there is no collection `itmes`; the database `shop` has empty, items, series",
     );
     expect(
         &format!("{reader} -db shop -c empty --not"),

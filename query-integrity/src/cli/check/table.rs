@@ -96,7 +96,7 @@ fn checked(results: &Results) -> Vec<String> {
     for Check { what, outcome } in &results.checks {
         match (what, outcome) {
             (What::Part(part), Outcome::Held(Extent::Whole(count))) => match part.index {
-                Some(_) => indexes += 1,
+                Some(_) => indexes += u64::from(!part.is_the_engines_own),
                 None => *rows.get_or_insert(0) += count,
             },
             (_, Outcome::Held(Extent::Cases(held))) => {

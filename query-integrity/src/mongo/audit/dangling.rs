@@ -30,32 +30,37 @@ fn record(result: &RawDocument) -> Option<Record> {
 }
 
 impl Auditor<'_> {
-    /// Shows `visit` each entry's record and key, without reading the documents.
-    async fn for_each_entry(
+    /// Shows `visit` each record that `hint` leads to, with the `fields`.
+    async fn read(
         &self,
+        hint: impl Into<Bson>,
+        mut fields: Document,
         mut visit: impl FnMut(Record, &RawDocument),
     ) -> Result<(), Fault> {
-        let project =
-            doc! { "_id": 0, "record": { "$meta": "recordId" }, "key": { "$meta": "indexKey" } };
-        let find = doc! { "aggregate": self.collection, "pipeline": [{ "$project": project }], "hint": &self.index.name, "cursor": {} };
-        self.server
-            .for_each(find, |entry| {
-                record(entry)
-                    .into_iter()
-                    .for_each(|record| visit(record, entry))
-            })
-            .await
+        fields.insert("record", doc! { "$meta": "recordId" });
+        let aggregate = doc! { "aggregate": self.collection, "pipeline": [{ "$project": fields }], "hint": hint.into(), "cursor": {} };
+        let visit = |found: &RawDocument| {
+            record(found)
+                .into_iter()
+                .for_each(|record| visit(record, found))
+        };
+        self.server.for_each(aggregate, visit).await
     }
 
-    async fn for_each_record(&self, mut visit: impl FnMut(Record)) -> Result<(), Fault> {
-        let find = doc! {
-            "find": self.collection,
-            "hint": { "$natural": 1 },
-            "projection": { "_id": 1, "record": { "$meta": "recordId" } },
-        };
-        self.server
-            .for_each(find, |found| record(found).into_iter().for_each(&mut visit))
-            .await
+    /// With their keys, and without reading the documents.
+    async fn for_each_entry(&self, visit: impl FnMut(Record, &RawDocument)) -> Result<(), Fault> {
+        let fields = doc! { "_id": 0, "key": { "$meta": "indexKey" } };
+        self.read(&self.index.name, fields, visit).await
+    }
+
+    /// It asks for a field that no index has, so that each document is read.
+    async fn for_each_document(
+        &self,
+        hint: impl Into<Bson>,
+        mut visit: impl FnMut(Record),
+    ) -> Result<(), Fault> {
+        let fields = doc! { "_id": 0, "query integrity": 1 };
+        self.read(hint, fields, |record, _| visit(record)).await
     }
 
     /// `fetched` is how many documents were read through the index, if it was read so.
@@ -72,17 +77,8 @@ impl Auditor<'_> {
         if sums.added == 0 || Some(sums.added) == fetched {
             return Ok(());
         }
-        let read = doc! {
-            "find": self.collection,
-            "hint": &self.index.name,
-            "projection": { "_id": 1, "record": { "$meta": "recordId" } },
-        };
-        let subtract = |found: &RawDocument| {
-            record(found)
-                .into_iter()
-                .for_each(|record| sums.subtract(record))
-        };
-        self.server.for_each(read, subtract).await?;
+        self.for_each_document(&self.index.name, |record| sums.subtract(record))
+            .await?;
         sums.trim();
 
         let mut suspects = BTreeMap::new();
@@ -107,8 +103,10 @@ impl Auditor<'_> {
             if suspects.is_empty() {
                 return Ok(());
             }
-            self.for_each_record(|record| drop(suspects.remove(&record)))
-                .await?;
+            self.for_each_document(doc! { "$natural": 1 }, |record| {
+                drop(suspects.remove(&record))
+            })
+            .await?;
             let mut earlier = std::mem::take(&mut suspects);
             self.for_each_entry(|record, _| suspects.extend(earlier.remove_entry(&record)))
                 .await?;

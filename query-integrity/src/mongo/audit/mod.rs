@@ -93,11 +93,9 @@ pub(super) async fn read_documents(
     collection: &str,
     depth: Depth,
 ) -> Result<Audit, Fault> {
-    let mut scan =
-        doc! { "find": collection, "projection": { "_id": 1 }, "hint": { "$natural": 1 } };
-    if depth == Depth::Quick {
-        scan.insert("limit", GLANCE as i64);
-    }
+    let limit = (depth == Depth::Quick).then(|| doc! { "$limit": GLANCE as i64 });
+    let stages = Vec::from_iter(limit.into_iter().chain([doc! { "$project": { "_id": 1 } }]));
+    let scan = doc! { "aggregate": collection, "pipeline": stages, "hint": { "$natural": 1 }, "cursor": {} };
     let mut count = 0;
     server.for_each(scan, |_| count += 1).await?;
     Ok(match depth {

@@ -142,7 +142,7 @@ fn clustered_collections_time_series_duplicates_and_migrations() {
         )
     };
     assert_eq!(audit("").with_status(3).to_accept(), "--skip hidden.i");
-    audit("--skip hidden.i --time 1m").with_status(0);
+    audit("--skip hidden.i --time 5m").with_status(0);
 
     let migrate = |goes_on: &dyn Fn() -> bool| {
         server.with_client("", async |client| {

@@ -126,13 +126,15 @@ const VERSION: &str = "md5(concat(c.oid::regclass, c.relfilenode, c.relispartiti
         FROM pg_index WHERE indrelid = c.oid ORDER BY indexrelid),
     ARRAY(SELECT concat(attname, atttypid, attcollation) FROM pg_attribute WHERE attrelid = c.oid ORDER BY attnum)))";
 
-/// The tables that `$roots` selects, their partitions, and the TOAST tables of all those.
+/// The tables that `$roots` selects, their partitions, and the TOAST tables of all those, but for
+/// an empty one that the login may not read.
 const HEAPS: &str = "WITH RECURSIVE tables(oid) AS ($roots
     UNION SELECT inhrelid FROM tables JOIN pg_inherits ON inhparent = tables.oid
         JOIN pg_class c ON c.oid = inhrelid WHERE c.relispartition),
 stored AS (SELECT c.oid, reltoastrelid, relname FROM tables JOIN pg_class c USING (oid) WHERE relkind IN ('r', 'm')),
 heaps(oid, owner, place) AS (SELECT oid, NULL::oid, relname FROM stored
-    UNION ALL SELECT reltoastrelid, oid, relname FROM stored WHERE pg_relation_size(reltoastrelid) > 0)
+    UNION ALL SELECT reltoastrelid, oid, relname FROM stored
+        WHERE pg_relation_size(reltoastrelid) > 0 OR has_table_privilege(reltoastrelid, 'SELECT'))
 SELECT c.oid, c.oid::regclass, relname = 'sample', owner, coalesce(owner, c.oid) < 16384,
     relpersistence = 'u' AND pg_is_in_recovery() OR NOT relispopulated, row_security_active(c.oid),
     pg_relation_size(c.oid), pg_size_bytes(current_setting('shared_buffers')) / 4, greatest(reltuples, 0)::int8,

@@ -162,6 +162,10 @@ impl Auditor {
         let mut reader = Reader::new(ask, index);
         let has_all_rows = index.method == "btree" && matches!(verdict, Verdict::Sound);
         let compared = match index.method.as_str() {
+            // Most TOAST tables are empty, and no query reads their keys alone.
+            "btree" if has_all_rows && index.heap.owner.is_some() && index.heap.bytes == 0 => {
+                Ok(Audit::Whole(0))
+            }
             "btree" if has_all_rows => btree::audit_after_amcheck(&mut reader).await,
             "btree" => btree::audit(&mut reader, depth).await,
             _ => lookups::audit(&mut reader, depth).await,
