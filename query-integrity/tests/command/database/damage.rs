@@ -4,7 +4,8 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
-use std::time::Duration;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
 
 use query_integrity::proptest::prelude::RngExt;
 use query_integrity::proptest::test_runner::{RngAlgorithm, TestRng};
@@ -15,7 +16,7 @@ use super::sqlite::File;
 use super::{check, wait_until};
 use crate::{block_on, postgres};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(20);
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
@@ -243,12 +244,16 @@ fn postgresql() {
             url("damaged")
         };
         let arguments = format!("--heapallindexed --checkunique -s public {}", damaged());
-        let is_rejected = !cluster
-            .program("pg_amcheck", &arguments)
-            .output()
-            .unwrap()
-            .status
-            .success();
+        let mut own_check = cluster.program("pg_amcheck", &arguments);
+        let mut own_check = own_check
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let started = Instant::now();
+        wait_until(|| own_check.try_wait().unwrap().is_some() || started.elapsed() > PATIENCE);
+        let _ = own_check.kill();
+        let is_rejected = !own_check.wait().unwrap().success();
         let has_changed = answers(&damaged()) != right;
         let ours = |login| {
             let status = check(

@@ -57,6 +57,21 @@ impl Amcheck {
         verdict(ask, &index.heap, select).await
     }
 
+    /// Only the pages of an index. If those are wrong, a query may crash the server or go round for ever.
+    pub(super) async fn structure(
+        &self,
+        ask: &mut impl Ask,
+        index: &Index,
+    ) -> Result<Verdict, Fault> {
+        if index.method != "btree" {
+            return self.index(ask, index).await;
+        }
+        let function = self.function("bt_index_check", 2);
+        let select =
+            function.map(|function| format!("SELECT {function}({}::regclass, false)", index.oid));
+        verdict(ask, &index.heap, select).await
+    }
+
     /// The headers of the rows. With `has_toast`, also that each long value is whole.
     pub(super) async fn heap(
         &self,

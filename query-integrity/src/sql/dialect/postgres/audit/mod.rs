@@ -125,6 +125,11 @@ impl Auditor {
             Some(Stored::Index(index)) if index.heap.owner == Some(heap.oid) => Some(index),
             _ => None,
         };
+        if let Some(toast) = toast.filter(|_| depth == Depth::Full)
+            && let Verdict::Damaged(_) = self.amcheck.structure(ask, toast).await?
+        {
+            return Ok(Audit::NotChecked(Why::Damaged));
+        }
         let long_values = toast.map(|index| &*index.heap);
         let error = match rows::audit(ask, heap, long_values, &self.amcheck, depth).await {
             Err(Fault::Internal(error)) => error,
@@ -159,9 +164,14 @@ impl Auditor {
             Depth::Quick => Verdict::Unknown,
             Depth::Full => self.amcheck.index(ask, index).await?,
         };
+        let structure = match verdict {
+            Verdict::Damaged(_) => self.amcheck.structure(ask, index).await?,
+            _ => Verdict::Unknown,
+        };
         let mut reader = Reader::new(ask, index);
         let has_all_rows = index.method == "btree" && matches!(verdict, Verdict::Sound);
         let compared = match index.method.as_str() {
+            _ if let Verdict::Damaged(fault) = structure => Err(fault.into()),
             // Most TOAST tables are empty, and no query reads their keys alone.
             "btree" if has_all_rows && index.heap.owner.is_some() && index.heap.bytes == 0 => {
                 Ok(Audit::Whole(0))
@@ -182,7 +192,9 @@ impl Auditor {
                     _ => return Ok(Audit::NotChecked(Why::Damaged)),
                 }
                 Damage {
-                    problem: Problem::Other("the server finds it corrupt, or cannot read it"),
+                    problem: Problem::Other(
+                        "the server cannot read it, or finds it corrupt or out of order",
+                    ),
                     ..Damage::unreadable(Fault::Internal(error))
                 }
             }
