@@ -40,6 +40,7 @@ pub(crate) fn tests(builder: &Builder, options: &Options) -> TokenStream {
     });
     let (ignored, should_panic) = (builder.has("ignore"), builder.has("should_panic"));
     let (cases, leaves) = (options.cases.iter(), options.leaves.iter());
+    let (time, timeout) = (options.time.iter(), options.timeout.iter());
     let by_default = options.is_bare.then(|| quote!(.by_default(#index == 0)));
     // A return type that is no subject is reported at that type.
     let returned = builder.signature.output.span();
@@ -80,6 +81,8 @@ pub(crate) fn tests(builder: &Builder, options: &Options) -> TokenStream {
             let #test = #runtime::Test::generated(#path, #name, #relation, #ignored, #should_panic)
                 #by_default
                 #(.cases(#cases))*
+                #(.time(::core::time::Duration::from_millis(#time)))*
+                #(.timeout(::core::time::Duration::from_millis(#timeout)))*
                 #(.leaves(#leaves))*;
             #run
         }

@@ -28,7 +28,7 @@ const RELATIONS: [(&str, &str); 16] = [
     ("writes", "Writes"),
 ];
 const DEFAULT_RELATIONS: usize = 3;
-const OPTIONS: &str = "`rules(..)`, `cases = N`, `leaves = 1..=5`, `name = ..` and `crate = ..`";
+const OPTIONS: &str = "`rules(..)`, `cases = N`, `time = \"30s\"`, `timeout = \"5m\"`, `leaves = 1..=5`, `name = ..` and `crate = ..`";
 
 /// One test to generate.
 pub(crate) struct Test {
@@ -45,6 +45,9 @@ pub(crate) struct Options {
     pub(crate) is_bare: bool,
     pub(crate) cases: Option<Expr>,
     pub(crate) leaves: Option<Expr>,
+    /// In milliseconds.
+    pub(crate) time: Option<u64>,
+    pub(crate) timeout: Option<u64>,
     pub(crate) name: Option<Ident>,
     pub(crate) runtime: Option<Path>,
 }
@@ -78,6 +81,8 @@ impl Options {
         match word.to_string().as_str() {
             "cases" => set(&mut self.cases, &word, input, "500", cases),
             "leaves" => set(&mut self.leaves, &word, input, "1..=5", leaves),
+            "time" => set(&mut self.time, &word, input, "\"30s\"", duration),
+            "timeout" => set(&mut self.timeout, &word, input, "\"5m\"", duration),
             "name" => set(&mut self.name, &word, input, "search_tests", bare_or_quoted),
             "crate" => set(
                 &mut self.runtime,
@@ -175,6 +180,21 @@ fn cases(input: ParseStream) -> Result<Expr> {
         ));
     }
     Ok(cases)
+}
+
+fn duration(input: ParseStream) -> Result<u64> {
+    let mistake = |span| {
+        Error::new(
+            span,
+            "expected a duration in quotes, such as \"30s\" or \"5m\"",
+        )
+    };
+    let text: LitStr = input.parse().map_err(|error| mistake(error.span()))?;
+    let time = humantime::parse_duration(&text.value()).ok();
+    let millis = time.and_then(|time| u64::try_from(time.as_millis()).ok());
+    millis
+        .filter(|millis| *millis > 0)
+        .ok_or_else(|| mistake(text.span()))
 }
 
 fn leaves(input: ParseStream) -> Result<Expr> {

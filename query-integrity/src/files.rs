@@ -29,7 +29,6 @@ pub(crate) fn write(path: &Path, text: &str) -> io::Result<()> {
 }
 
 /// Writes `{prefix}001.json` in `folder`, or the first such name that is free.
-#[cfg(any(feature = "mongodb-bare", feature = "sql"))]
 pub(crate) fn write_numbered(
     folder: &Path,
     prefix: &str,

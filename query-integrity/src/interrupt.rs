@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 /// The message of a run or a statement that was stopped.
-#[cfg(any(feature = "mongodb-bare", feature = "sql"))]
 pub(crate) const MESSAGE: &str = "interrupted";
 
 static IS_REQUESTED: AtomicBool = AtomicBool::new(false);
@@ -15,13 +14,11 @@ thread_local! {
     static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
-#[cfg(feature = "cli")]
 pub(crate) fn request() {
     IS_REQUESTED.store(true, Ordering::Relaxed);
 }
 
 /// Runs `work`, to which passing `deadline` looks like an interrupt.
-#[cfg(feature = "cli")]
 pub(crate) fn at<T>(deadline: Option<Instant>, work: impl FnOnce() -> T) -> T {
     let outer = DEADLINE.replace(deadline);
     let result = work();

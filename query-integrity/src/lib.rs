@@ -47,17 +47,17 @@
 //! | `cli` | the `query-integrity` command, with every adapter |
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
+// Only the command uses everything, so only its build can tell what is dead.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod dice;
+#[cfg(any(feature = "mongodb-bare", feature = "sql"))]
+mod engine;
 mod expr;
 mod files;
-#[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-mod finding;
-#[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-mod hunt;
 mod interrupt;
 #[cfg(feature = "mongodb-bare")]
 mod mongo;
@@ -67,22 +67,24 @@ mod runner;
 #[cfg(feature = "sql")]
 pub mod sql;
 mod subject;
+mod test;
+mod text;
+mod watchdog;
 
 // The first feature implies the second, and is here for the compiler to suggest.
 #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-pub use hunt::Hunt;
+pub use engine::Hunt;
 #[cfg(any(feature = "mongodb", feature = "mongodb-bare"))]
 pub use mongo::Mongo;
 /// The version of proptest whose strategies this crate takes.
 pub use proptest;
 pub use query_integrity_macros::metamorphic;
 pub use relation::Relation;
-pub use runner::{Failure, FailureKind, Summary, Test};
+pub use runner::{Failure, FailureKind, Summary};
 #[cfg(feature = "sql")]
 #[doc(no_inline)]
 pub use sql::Sql;
 #[doc(hidden)]
 pub use subject::state;
-pub use subject::{
-    Claim, Endpoint, IntoCount, IntoRows, IntoSubject, Queries, Result, Rows, Subject, Validator,
-};
+pub use subject::{Claim, Endpoint, IntoCount, IntoRows, Queries, Result, Rows, Validator};
+pub use test::{IntoSubject, Subject, Test};

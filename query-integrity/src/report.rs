@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Debug, Display};
 
-use crate::subject::Answer;
+use crate::subject::{Answer, Layout};
+pub(crate) use crate::text::{counted, printable};
 
 /// More offending rows than this would bury the queries.
 const MOST_ROWS: usize = 10;
@@ -25,7 +26,7 @@ pub(crate) struct Report {
     pub(crate) history: Vec<String>,
     pub(crate) footer: Vec<String>,
     /// For a list, or a case with writes: the steps of the history, which then stand for it. The
-    /// report is laid out as a bug ticket.
+    /// report is laid out as numbered steps.
     pub(crate) steps: Option<Vec<QueryLine>>,
     /// What starts a comment, if the report is to be a script for the engine's shell.
     pub(crate) comment: Option<&'static str>,
@@ -43,7 +44,7 @@ impl Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let lines = match (self.comment, &self.steps) {
             (Some(comment), _) => self.as_script(comment),
-            (None, Some(steps)) => self.as_ticket(steps),
+            (None, Some(steps)) => self.as_steps(steps),
             (None, None) => self.as_table(),
         };
         f.write_str(lines.join("\n").trim_end())
@@ -111,7 +112,7 @@ impl Report {
     }
 
     /// Numbered steps from an empty system to the failure, and then what is wrong.
-    fn as_ticket(&self, history: &[QueryLine]) -> Vec<String> {
+    fn as_steps(&self, history: &[QueryLine]) -> Vec<String> {
         let load = self.data.as_ref().map(|data| {
             let shown = data.lines().take(MOST_DATA_LINES).map(str::to_owned);
             let shown = shown.chain(
@@ -203,26 +204,6 @@ fn more(total: usize, shown: usize) -> Option<String> {
     (total > shown).then(|| format!("and {} more", total - shown))
 }
 
-/// `text` with its control characters spelled out, so that a name cannot give orders to a terminal.
-/// The spelling is JSON's, so JSON stays JSON.
-pub(crate) fn printable(text: &str) -> String {
-    let spell = |letter: char| match letter.is_control() && !"\n\t".contains(letter) {
-        true => format!("\\u{:04x}", u32::from(letter)),
-        false => letter.into(),
-    };
-    text.chars().map(spell).collect()
-}
-
-/// `1 row`, `2 rows`.
-pub(crate) fn counted(number: u64, noun: &str) -> String {
-    let ending = match number {
-        1 => "",
-        _ if noun.ends_with('x') => "es",
-        _ => "s",
-    };
-    format!("{number} {noun}{ending}")
-}
-
 pub(crate) fn outcome<Id>(answer: &Answer<Id>) -> String {
     match answer {
         Answer::Count(count) => format!("counts {count}"),
@@ -261,7 +242,7 @@ pub(crate) fn whole_rows<Id: Debug>(
     let row = |&(list, at): &(usize, usize)| {
         answers[list].listing().map_or_else(
             || format!("{:?}", answers[list].ids()[at]),
-            |listing| (listing.show)(at),
+            |listing| (listing.show)(at, Layout::Whole),
         )
     };
     places

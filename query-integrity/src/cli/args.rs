@@ -3,11 +3,15 @@
 use std::ffi::OsString;
 use std::num::NonZero;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
 use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
 
+use regex::Regex;
+
+use crate::engine::ErrorRules;
 use crate::relation::Relation;
 use crate::runner;
 
@@ -51,10 +55,13 @@ pub(super) enum Command {
     #[command(after_help = "Examples:
   query-integrity hunt --time 10m --out findings
   query-integrity hunt --external 'python3 dbapi.py turso' --dialect sqlite --reference sqlite::memory:")]
-    Hunt(Hunt),
+    Hunt(Box<Hunt>),
     /// Run findings again
     #[command(after_help = "Example:\n  query-integrity replay --shell ./sqlite3 findings/*.json")]
     Replay(Replay),
+    /// Run the server of --start until standard input ends
+    #[command(hide = true)]
+    Keep { command: String },
     /// Print a script that completes this command's words in a shell
     #[command(after_help = "Example:\n  source <(query-integrity completions bash)")]
     Completions {
@@ -115,9 +122,12 @@ pub(super) struct Choice {
 
 #[derive(clap::Args)]
 pub(super) struct Hunt {
-    /// How long to hunt
-    #[arg(long, default_value = "60s", value_parser = humantime::parse_duration)]
-    pub(super) time: Duration,
+    /// How long to hunt, from start to end [default: 60s, or with --cases no limit]
+    #[arg(long, value_parser = humantime::parse_duration)]
+    pub(super) time: Option<Duration>,
+    /// End once there have been this many cases. With --seed and --threads 1, the hunt is the same on any machine
+    #[arg(long, value_name = "N")]
+    pub(super) cases: Option<NonZero<u64>>,
     /// Write each finding to a JSON file in this folder
     #[arg(long, value_name = "DIR")]
     pub(super) out: Option<PathBuf>,
@@ -127,6 +137,9 @@ pub(super) struct Hunt {
     /// Also write each SQL finding whose right answer is known as a sqllogictest file
     #[arg(long, requires = "out")]
     pub(super) slt: bool,
+    /// Also write each repeat, to repeats/NAME within that folder, where NAME is the finding that it repeats
+    #[arg(long, requires = "out")]
+    pub(super) keep_repeats: bool,
     /// Count the repeats of the findings in this folder, and do not report them; may be repeated
     #[arg(long, value_name = "DIR")]
     pub(super) known: Vec<PathBuf>,
@@ -154,6 +167,29 @@ pub(super) struct Engines {
     /// Compare every answer with that of a second engine, such as sqlite::memory:
     #[arg(long, value_name = "URL")]
     pub(super) reference: Option<String>,
+    /// Start the server with this shell command, start it again after a crash, and stop it at the end
+    #[arg(long, value_name = "COMMAND")]
+    pub(super) start: Option<String>,
+    /// An error that matches is a finding; may be repeated
+    #[arg(long, value_name = "REGEX")]
+    bug: Vec<Regex>,
+    /// An error that matches is none, whatever it reads like; may be repeated, and wins over --bug
+    #[arg(long, value_name = "REGEX")]
+    expected: Vec<Regex>,
+}
+
+impl Engines {
+    pub(super) fn error_rules(&self) -> Option<ErrorRules> {
+        let rules = [(self.expected.clone(), false), (self.bug.clone(), true)];
+        let has_rules = rules.iter().any(|(patterns, _)| !patterns.is_empty());
+        let is_bug = move |message: &str| {
+            let fits = |(patterns, _): &&(Vec<Regex>, bool)| {
+                patterns.iter().any(|it| it.is_match(message))
+            };
+            rules.iter().find(fits).map(|(_, is_bug)| *is_bug)
+        };
+        has_rules.then(|| Arc::new(is_bug) as ErrorRules)
+    }
 }
 
 #[derive(clap::Args)]
@@ -228,9 +264,8 @@ impl Args {
 
     pub(super) fn engines(&self) -> Option<&Engines> {
         match &self.command {
-            Some(Command::Hunt(Hunt { engines, .. }) | Command::Replay(Replay { engines, .. })) => {
-                Some(engines)
-            }
+            Some(Command::Hunt(hunt)) => Some(&hunt.engines),
+            Some(Command::Replay(replay)) => Some(&replay.engines),
             _ => None,
         }
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 
-use crate::finding::FaultRecord;
+use crate::engine::FaultRecord;
 use crate::interrupt;
 use crate::report::{counted, printable};
 use crate::runner::{Evidence, Tally};
@@ -70,7 +70,11 @@ impl Console {
     }
 
     /// Prints a failure. `keys` are added to its JSON line.
-    pub(super) fn report(&self, evidence: &Evidence, keys: Value) -> Result<(), String> {
+    pub(super) fn report<Record>(
+        &self,
+        evidence: &Evidence<Record>,
+        keys: Value,
+    ) -> Result<(), String> {
         let report = evidence.report.to_string();
         // No engine that the command knows is Rust code in this process, so a panic is a fault of ours.
         if let Some(Fault::Panic { .. }) = evidence.fault {
@@ -104,6 +108,13 @@ impl Console {
         {
             interrupt::request();
         }
+    }
+
+    /// Says on standard error that something was not checked. `keys` are for its JSON line.
+    pub(super) fn gap(&self, text: &str, mut keys: Value) {
+        self.note(text);
+        keys["type"] = json!("not checked");
+        self.record(keys);
     }
 
     /// A result that only `--json` prints.
@@ -208,7 +219,7 @@ impl Console {
             "to_accept": to_accept,
             "repeats": repeats,
             "skipped": tally.skipped(),
-            "skipped_for": tally.reasons,
+            "skipped_for": tally.skipped_for(),
             "skipped_for_unknown_errors": tally.skipped_for_unknown,
             "unknown_errors": Value::from_iter(unknown),
             "seed": seed.map(u64::cast_signed),

@@ -3,10 +3,12 @@
 mod args;
 mod check;
 mod console;
+mod descendants;
 mod hunt;
 mod mongodb;
 mod postgres;
 mod replay;
+mod server;
 mod sql;
 mod sqlite_file;
 mod target;
@@ -20,7 +22,8 @@ use clap::CommandFactory;
 use self::args::{Args, Command, Engines};
 use self::check::Junit;
 use self::console::{Console, Totals};
-use self::target::Target;
+use self::server::Server;
+use crate::engine::Scratch;
 use crate::report::printable;
 use crate::sql::Setting;
 use crate::subject::Result;
@@ -53,6 +56,9 @@ pub fn main() -> ExitCode {
         } else {
             2
         });
+    }
+    if let Some(Command::Keep { command }) = &args.command {
+        return server::keep(command);
     }
     let console = Console::new(args.json);
     let mut totals = Totals::default();
@@ -104,10 +110,14 @@ fn dispatch(args: &Args, console: &Console, totals: &mut Totals) -> Result<(), S
             Named::by_url(&url, args.shell.as_deref())?
         }
     };
-    let reference = args
-        .engines()
-        .and_then(|engines| engines.reference.as_deref());
-    let reference = reference
+    let Some(engines) = args.engines() else {
+        return match &engine {
+            Named::Sql(database) => check::run(database, &args.check, console, totals),
+            Named::MongoDb(server) => check::run(server, &args.check, console, totals),
+        };
+    };
+    let rules = engines.error_rules();
+    let reference = (engines.reference.as_deref())
         .map(|url| Named::by_url(url, None).map_err(|cause| format!("--reference: {cause}")))
         .transpose()?;
     let routes = match &args.command {
@@ -129,8 +139,13 @@ fn dispatch(args: &Args, console: &Console, totals: &mut Totals) -> Result<(), S
                     .chunks(3)
                     .map(|route| Setting::new(&route[0], &route[1], &route[2]))
             };
-            let open = async || Ok(database.scratch(reference).await?.with_settings(settings()));
-            run(database, &open, args, console, totals)
+            let open = async || {
+                Ok(database
+                    .scratch(reference, rules.as_ref())
+                    .await?
+                    .with_settings(settings()))
+            };
+            on_scratch(&open, engines, args, console, totals)
         }
         Named::MongoDb(_) if !routes.is_empty() => Err("--route is for SQL engines".to_owned()),
         Named::MongoDb(server) => {
@@ -139,9 +154,9 @@ fn dispatch(args: &Args, console: &Console, totals: &mut Totals) -> Result<(), S
                 Some(Named::MongoDb(reference)) => Some(reference),
                 None => None,
             };
-            run(
-                server,
-                &async || server.scratch(reference).await,
+            on_scratch(
+                &async || server.scratch(reference, rules.as_ref()).await,
+                engines,
                 args,
                 console,
                 totals,
@@ -151,16 +166,25 @@ fn dispatch(args: &Args, console: &Console, totals: &mut Totals) -> Result<(), S
 }
 
 /// `open` makes the subject of a hunt or a replay.
-fn run<T: Target>(
-    target: &T,
-    open: &(impl AsyncFn() -> Result<T::Scratch> + Sync),
+fn on_scratch<S: Scratch>(
+    open: &(impl AsyncFn() -> Result<S> + Sync),
+    engines: &Engines,
     args: &Args,
     console: &Console,
     totals: &mut Totals,
 ) -> Result<(), String> {
-    match &args.command {
-        Some(Command::Hunt(hunt)) => hunt::run(open, hunt, console, totals),
-        Some(Command::Replay(replay)) => replay::run(open, replay, console, totals),
-        _ => check::run(target, &args.check, console, totals),
-    }
+    descendants::adopt_orphans();
+    let server = engines.start.as_deref().map(Server::new);
+    let open = async || match &server {
+        Some(server) => server.open(open).await,
+        None => open().await,
+    };
+    let ended = match &args.command {
+        Some(Command::Hunt(hunt)) => hunt::run(&open, hunt, console, totals),
+        Some(Command::Replay(replay)) => replay::run(&open, replay, console, totals),
+        _ => unreachable!("only these two name engines"),
+    };
+    drop(server);
+    descendants::end_all();
+    ended
 }

@@ -6,8 +6,9 @@ use mongodb::options::{ClientOptions, ServerAddress};
 use mongodb::{Client, Database};
 
 use super::target::{Purpose, Source, Target};
-use crate::mongo::{self, Cluster, Mongo};
-use crate::subject::{Contents, Fault, Object, ObjectKind, Result, Why};
+use crate::engine::{Contents, ErrorRules, Object, ObjectKind};
+use crate::mongo::{self, Cluster, Existing, Mongo, ScratchCollection};
+use crate::subject::{Fault, Result, Why};
 
 /// How long to look for the server, unless the URL says. The driver's own half minute feels like a hang.
 const CONNECT_TIME: Duration = Duration::from_secs(4);
@@ -17,6 +18,24 @@ pub(super) struct MongoDb {
 }
 
 impl MongoDb {
+    /// The subject for a hunt or a replay. Each thread makes its own, and a new one after a crash.
+    pub(super) async fn scratch(
+        &self,
+        reference: Option<&Self>,
+        rules: Option<&ErrorRules>,
+    ) -> Result<ScratchCollection> {
+        let client = self.connect().await?;
+        let subject = match reference {
+            Some(reference) => {
+                Mongo::scratch_with_reference(client, reference.connect().await?).await
+            }
+            None => Mongo::scratch(client).await,
+        };
+        let mut scratch = subject?.into_scratch()?;
+        scratch.error_rules = rules.cloned();
+        Ok(scratch)
+    }
+
     async fn options(&self) -> Result<ClientOptions> {
         let mut options = ClientOptions::parse(&self.url)
             .await
@@ -87,8 +106,7 @@ impl MongoDb {
 }
 
 impl Target for MongoDb {
-    type Sampled = Mongo;
-    type Scratch = Mongo;
+    type Sampled = Existing;
 
     async fn contents(&self, source: &Source) -> Result<Contents, Fault> {
         if let Some(filters) = &source.filters {
@@ -140,25 +158,17 @@ impl Target for MongoDb {
         source: &Source,
         object: &Object,
         purpose: Purpose,
-    ) -> Result<Mongo, Fault> {
+    ) -> Result<Existing, Fault> {
         let collection = self
             .database(source, object.member.as_deref())
             .await?
             .collection(&object.name);
         match (purpose, &source.filters) {
-            (Purpose::Audit, _) => Mongo::for_audit(collection).await,
-            (_, Some(filters)) => Mongo::with_filters(collection, filters).await.map_err(lost),
-            (_, None) => Mongo::sample(collection).await.map_err(lost),
-        }
-    }
-
-    async fn scratch(&self, reference: Option<&Self>) -> Result<Mongo> {
-        let client = self.connect().await?;
-        match reference {
-            Some(reference) => {
-                Mongo::scratch_with_reference(client, reference.connect().await?).await
-            }
-            None => Mongo::scratch(client).await,
+            (Purpose::Audit, _) => Existing::for_audit(&collection).await,
+            (_, Some(filters)) => Existing::with_filters(&collection, filters)
+                .await
+                .map_err(Fault::Lost),
+            (_, None) => Existing::sampled(&collection).await.map_err(Fault::Lost),
         }
     }
 }

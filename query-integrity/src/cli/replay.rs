@@ -3,13 +3,13 @@
 use serde_json::json;
 
 use super::args::Replay;
-use super::console::{Console, Totals};
-use crate::finding::{FaultRecord, Finding, RUNS};
+use super::console::{Console, Totals, redact};
+use crate::engine::{FaultRecord, Finding, OnScratch, RUNS, Scratch, Wrong};
 use crate::interrupt;
 use crate::runner::Session;
-use crate::subject::{Backend, Outcome, Result};
+use crate::subject::{Fault, Gap, Outcome, Result, Why};
 
-pub(super) fn run<S: Backend>(
+pub(super) fn run<S: Scratch>(
     open: &impl AsyncFn() -> Result<S>,
     args: &Replay,
     console: &Console,
@@ -17,37 +17,52 @@ pub(super) fn run<S: Backend>(
 ) -> Result<(), String> {
     for path in args.files.iter().take_while(|_| !interrupt::is_requested()) {
         // A session for each file, because one may change a setting that nothing changes back.
-        let mut session = Session::open(open)?;
-        let file = path.display().to_string();
-        let outcome = Finding::read(path)
-            .and_then(|finding| session.replay(&finding).map(|replayed| (finding, replayed)));
-        totals.tally.add(session.close().tally);
+        let mut session = Session::open(&OnScratch, open)?;
+        let (file, finding) = (path.display().to_string(), Finding::read(path));
         // One bad file does not keep the others from running.
-        let (finding, replayed) = match outcome {
-            Ok(both) => both,
-            Err(cause) => {
-                console.note(&format!("error: {file}: {cause}"));
-                totals.outcomes.unchecked += 1;
+        let outcome = match &finding {
+            Ok(finding) => session.replay(finding),
+            Err(cause) => Outcome::Unchecked(Gap::new(
+                "the file",
+                Why::Failed(Fault::Lost(cause.clone())),
+            )),
+        };
+        let closed = session.close();
+        totals.tally.add(closed.tally);
+        totals.outcomes.add(&outcome);
+        let finding = finding.unwrap_or_default();
+        let mut record =
+            json!({ "type": "held", "file": file, "relation": finding.relation, "title": null });
+        let verdict = match outcome {
+            Outcome::Unchecked(Gap { why, .. }) => {
+                let keys = json!({ "file": file, "why": redact(&why.to_string()) });
+                console.gap(&format!("error: {file}: {why}"), keys);
                 continue;
+            }
+            Outcome::Held(got) => {
+                record["got"] = json!(got);
+                match finding.is_about(RUNS) {
+                    true => "holds".to_owned(),
+                    false => format!("holds; got {}", record["got"]),
+                }
+            }
+            Outcome::Violated(Wrong {
+                headline,
+                fault,
+                got,
+            }) => {
+                (record["type"], record["title"], record["got"]) =
+                    (json!("violation"), json!(headline), json!(got));
+                match fault {
+                    Some(fault) => {
+                        record["fault"] = json!(FaultRecord::from(&fault));
+                        format!("is violated: {headline}")
+                    }
+                    None => format!("is violated: {headline}; got {}", record["got"]),
+                }
             }
         };
         totals.tally.checks += 1;
-        let outcome = replayed
-            .failure
-            .as_ref()
-            .map_or(Outcome::Held(()), Outcome::Violated);
-        totals.outcomes.add(&outcome);
-        let got = json!(replayed.got);
-        let (kind, verdict) = match (&replayed.failure, &replayed.fault) {
-            (Some(failure), Some(_)) => ("violation", format!("is violated: {failure}")),
-            (Some(failure), None) => ("violation", format!("is violated: {failure}; got {got}")),
-            (None, _) if finding.is_about(RUNS) => ("held", "holds".to_owned()),
-            (None, _) => ("held", format!("holds; got {got}")),
-        };
-        let mut record = json!({ "type": kind, "file": file, "relation": finding.relation, "title": replayed.failure, "got": got });
-        if let Some(fault) = &replayed.fault {
-            record["fault"] = json!(FaultRecord::from(fault));
-        }
         console.say(&format!("{file}: `{}` {verdict}", finding.relation), record);
     }
     Ok(())

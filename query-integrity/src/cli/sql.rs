@@ -9,9 +9,10 @@ use rusqlite::Connection;
 use super::postgres;
 use super::sqlite_file::{Reader, SqliteFile};
 use super::target::{Purpose, Source, Target};
+use crate::engine::{Contents, ErrorRules, Object, ObjectKind};
 use crate::sql::drivers::shell::Shell;
-use crate::sql::{self, Dialect, ErrorClass, External, Memo, Sample, Scratch, Value};
-use crate::subject::{Contents, Fault, Object, ObjectKind, Result};
+use crate::sql::{self, Dialect, ErrorClass, External, Memo, Sample, ScratchTables, Value};
+use crate::subject::{Fault, Result, describe};
 
 pub(super) enum Database {
     Sqlite {
@@ -109,6 +110,29 @@ impl Database {
         })
     }
 
+    /// The subject for a hunt or a replay. Each thread makes its own, and a new one after a crash.
+    pub(super) async fn scratch(
+        &self,
+        reference: Option<&Self>,
+        rules: Option<&ErrorRules>,
+    ) -> Result<ScratchTables<WithRules>> {
+        let with_rules = |driver| WithRules(driver, rules.cloned());
+        let reference = match reference {
+            Some(reference) => Some(
+                reference
+                    .scratch_driver()
+                    .await
+                    .map_err(|error| format!("the reference: {error}"))?,
+            ),
+            None => None,
+        };
+        ScratchTables::open(
+            with_rules(self.scratch_driver().await?),
+            reference.map(with_rules),
+        )
+        .await
+    }
+
     /// SQLite's scratch space is always in memory, so a file that the URL names is not even opened.
     async fn scratch_driver(&self) -> Result<Driver> {
         Ok(match self {
@@ -129,7 +153,6 @@ impl Database {
 
 impl Target for Database {
     type Sampled = Sample<Driver>;
-    type Scratch = Scratch<Driver>;
 
     async fn contents(&self, source: &Source) -> Result<Contents, Fault> {
         if source.filters.is_some() || source.database.is_some() {
@@ -159,19 +182,6 @@ impl Target for Database {
             Purpose::Audit => Sample::open_for_audit(driver, table, memo).await,
             Purpose::RandomChecks => Sample::open(driver, &object.name, memo).await,
         }
-    }
-
-    async fn scratch(&self, reference: Option<&Self>) -> Result<Scratch<Driver>> {
-        let reference = match reference {
-            Some(reference) => Some(
-                reference
-                    .scratch_driver()
-                    .await
-                    .map_err(|error| format!("the reference: {error}"))?,
-            ),
-            None => None,
-        };
-        Scratch::open(self.scratch_driver().await?, reference).await
     }
 }
 
@@ -210,5 +220,31 @@ impl sql::Engine for Driver {
             Driver::File(file) => file.interrupter(),
             Driver::Postgres(connection) => Some(connection.interrupter()),
         }
+    }
+}
+
+/// A driver, with what `--bug` and `--expected` say of its errors.
+pub(super) struct WithRules(Driver, Option<ErrorRules>);
+
+impl sql::Engine for WithRules {
+    fn dialect(&self) -> Dialect {
+        self.0.dialect()
+    }
+
+    async fn run(&mut self, sql: &str) -> Result<Vec<Vec<Value>>> {
+        self.0.run(sql).await
+    }
+
+    fn classify(&self, error: &(dyn Error + 'static)) -> Option<ErrorClass> {
+        self.0
+            .classify(error)
+            .or_else(|| match self.1.as_ref()?(&describe(error))? {
+                true => Some(ErrorClass::Internal),
+                false => Some(ErrorClass::Refused),
+            })
+    }
+
+    fn interrupter(&self) -> Option<Box<dyn Fn() + Send>> {
+        self.0.interrupter()
     }
 }

@@ -1,6 +1,7 @@
-//! What the command needs of a database.
+//! What a check needs of a database.
 
-use crate::subject::{Backend, Contents, Fault, Object, Result};
+use crate::engine::{Audited, Contents, Object};
+use crate::subject::{Fault, Result};
 
 /// What the command line says of a check's data, beside the URL.
 pub(super) struct Source {
@@ -18,8 +19,7 @@ pub(super) enum Purpose {
 
 /// A database that the command line has named.
 pub(super) trait Target: Sync {
-    type Sampled: Backend;
-    type Scratch: Backend;
+    type Sampled: Audited;
 
     async fn contents(&self, source: &Source) -> Result<Contents, Fault>;
 
@@ -33,7 +33,4 @@ pub(super) trait Target: Sync {
         object: &Object,
         purpose: Purpose,
     ) -> Result<Self::Sampled, Fault>;
-
-    /// The subject for a hunt or a replay. Each thread makes its own, and a new one after a crash.
-    async fn scratch(&self, reference: Option<&Self>) -> Result<Self::Scratch>;
 }

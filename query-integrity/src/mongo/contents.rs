@@ -4,7 +4,8 @@ use mongodb::bson::{Document, doc};
 use mongodb::{Client, Database};
 
 use super::server::Server;
-use crate::subject::{Contents, Fault, Object, ObjectKind};
+use crate::engine::{Contents, Object, ObjectKind};
+use crate::subject::Fault;
 
 /// The collections and views that the user has some right on.
 pub(crate) async fn contents(database: Database) -> Result<Contents, Fault> {

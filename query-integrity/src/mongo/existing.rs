@@ -7,7 +7,7 @@ use mongodb::bson::{Document, doc};
 
 use super::audit::{self, Index};
 use super::condition::{Field, mentions};
-use super::filter_file::Listed;
+use super::filter_file::{self, Listed};
 use super::key::{Key, integer};
 use super::query::{MongoQuery, Operation};
 use super::routes::{self, Routes, Way};
@@ -15,7 +15,8 @@ use super::sample::Sample;
 use super::server::Server;
 use super::{shell, view};
 use crate::dice::Dice;
-use crate::subject::{Answer, Audit, Depth, Fault, Gap, Part, Why};
+use crate::engine::{Audit, Depth, Part};
+use crate::subject::{Answer, Fault, Gap, Why};
 
 /// The sample is this many stretches of documents, at fixed places so that a seed gives the same queries.
 const STRETCHES: i64 = 10;
@@ -26,7 +27,7 @@ const PAGES: i64 = 4;
 /// The slowest reading that an audit still takes for a server at work.
 const DOCUMENTS_PER_SECOND: u64 = 1000;
 
-pub(super) struct Existing {
+pub(crate) struct Existing {
     pub(super) server: Server,
     pub(super) name: String,
     pub(super) routes: Routes,
@@ -57,7 +58,7 @@ pub(super) enum Conditions {
 }
 
 impl Existing {
-    pub(super) async fn sampled(collection: &Collection<Document>) -> Result<Self, String> {
+    pub(crate) async fn sampled(collection: &Collection<Document>) -> Result<Self, String> {
         let mut existing = Self::open(collection).await.map_err(Fault::into_message)?;
         let mut sample = Sample::default();
         let stride = (existing.size.min(FURTHEST) / STRETCHES).max(STRETCH);
@@ -109,10 +110,19 @@ impl Existing {
         Ok(existing)
     }
 
-    pub(super) async fn listed(
+    /// Reads only the catalogue. The subject can be audited, and has no conditions to draw.
+    pub(crate) async fn for_audit(collection: &Collection<Document>) -> Result<Self, Fault> {
+        let existing = Self::describe(collection).await?;
+        existing.require_its_indexes()?;
+        Ok(existing)
+    }
+
+    /// `json` is the text of a filter file.
+    pub(crate) async fn with_filters(
         collection: &Collection<Document>,
-        mut listed: Vec<Listed>,
+        json: &str,
     ) -> Result<Self, String> {
+        let mut listed = filter_file::parse(json)?;
         let mut existing = Self::open(collection).await.map_err(Fault::into_message)?;
         // A script may read any field.
         listed.retain(|entry| {

@@ -6,14 +6,14 @@ use mongodb::bson::{Bson, Document, RawDocument};
 
 use super::shell;
 use super::whole::Whole;
-use crate::finding::Equality;
+use crate::engine::Equality;
 
 /// Room for `{_id: ObjectId}`, so that a million common identities need no allocation each.
 const INLINE: usize = 22;
 
 /// The bytes of the fields that tell a document from the others, whatever their BSON type.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Key {
+pub(crate) enum Key {
     Inline([u8; INLINE]),
     Heap(Box<[u8]>),
     /// A result of a generated statement, which has no identity but its contents.

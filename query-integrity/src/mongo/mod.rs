@@ -32,11 +32,13 @@ use mongodb::{Client, Collection};
 
 #[cfg(feature = "cli")]
 pub(crate) use self::contents::{contents, ping, validate_filters};
-use self::existing::Existing;
+pub(crate) use self::existing::Existing;
 #[cfg(feature = "cli")]
 pub(crate) use self::members::{Cluster, cluster};
-use self::scratch::Scratch;
+pub(crate) use self::scratch::ScratchCollection;
+use crate::runner::{Failure, Summary};
 use crate::subject::Result;
+use crate::test::{Hunter, Run, Subject, Testable};
 
 /// A MongoDB subject. The relations of [`Relation::ALL`](crate::Relation::ALL) work on it, and in scratch
 /// space also `values`, `groups`, `order` and `writes`. Its reports can be pasted into mongosh.
@@ -55,7 +57,25 @@ pub struct Mongo(Kind);
 
 enum Kind {
     Existing(Box<Existing>),
-    Scratch(Box<Scratch>),
+    Scratch(Box<ScratchCollection>),
+}
+
+impl Subject for Mongo {}
+
+impl Testable for Mongo {
+    fn test(self, run: Run) -> Result<Summary, Failure> {
+        match self.0 {
+            Kind::Existing(existing) => run.on_existing(*existing),
+            Kind::Scratch(scratch) => run.on_scratch(*scratch),
+        }
+    }
+
+    fn hunt(
+        open: &(impl AsyncFn() -> Result<Self> + Sync),
+        hunter: Hunter,
+    ) -> Result<Summary, Failure> {
+        hunter.run(&async || open().await?.into_scratch())
+    }
 }
 
 impl fmt::Debug for Mongo {
@@ -65,6 +85,13 @@ impl fmt::Debug for Mongo {
 }
 
 impl Mongo {
+    pub(crate) fn into_scratch(self) -> Result<ScratchCollection> {
+        match self.0 {
+            Kind::Scratch(scratch) => Ok(*scratch),
+            Kind::Existing(_) => Err(Hunter::NEEDS_SCRATCH.into()),
+        }
+    }
+
     /// Checks a collection or a view, with conditions derived from a sample of its documents and
     /// from its indexes. It only reads. [`Relation::Indexes`](crate::Relation::Indexes) audits those indexes.
     ///
@@ -79,16 +106,6 @@ impl Mongo {
         )))
     }
 
-    /// Reads only the catalogue. The subject can be audited, and has no conditions to draw.
-    #[cfg(feature = "cli")]
-    pub(crate) async fn for_audit(
-        collection: Collection<Document>,
-    ) -> Result<Self, crate::subject::Fault> {
-        let existing = Existing::describe(&collection).await?;
-        existing.require_its_indexes()?;
-        Ok(Self(Kind::Existing(existing.into())))
-    }
-
     /// Checks a collection or a view, with the conditions of a filter file. It only reads.
     ///
     /// `json` is the file's text, as `include_str!` gives it: `{"field": {"operator": [[parameters], ...]}}`.
@@ -100,9 +117,10 @@ impl Mongo {
         collection: Collection<Document>,
         json: impl AsRef<str>,
     ) -> Result<Self> {
-        let filters = filter_file::parse(json.as_ref())?;
         Ok(Self(Kind::Existing(
-            Existing::listed(&collection, filters).await?.into(),
+            Existing::with_filters(&collection, json.as_ref())
+                .await?
+                .into(),
         )))
     }
 
@@ -114,7 +132,7 @@ impl Mongo {
     /// If the server cannot be reached.
     pub async fn scratch(client: impl Borrow<Client>) -> Result<Self> {
         Ok(Self(Kind::Scratch(
-            Scratch::new(client.borrow()).await?.into(),
+            ScratchCollection::new(client.borrow()).await?.into(),
         )))
     }
 
@@ -128,10 +146,10 @@ impl Mongo {
         client: impl Borrow<Client>,
         reference: impl Borrow<Client>,
     ) -> Result<Self> {
-        let reference = Scratch::new(reference.borrow())
+        let reference = ScratchCollection::new(reference.borrow())
             .await
             .map_err(|cause| format!("the reference: {cause}"))?;
-        let scratch = Scratch::new(client.borrow()).await?;
+        let scratch = ScratchCollection::new(client.borrow()).await?;
         Ok(Self(Kind::Scratch(
             scratch.with_reference(reference).into(),
         )))

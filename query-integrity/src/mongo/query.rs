@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::json::{self, Extended};
 use super::key::integer;
 use super::shell;
-use crate::finding::Equality;
+use crate::engine::Equality;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) enum Operation {
@@ -31,7 +31,7 @@ pub(super) struct Write {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(into = "Entry", try_from = "Entry")]
-pub struct MongoQuery {
+pub(crate) struct MongoQuery {
     pub(super) filter: Document,
     pub(super) operation: Operation,
     /// Ask the plain copy of a scratch collection.

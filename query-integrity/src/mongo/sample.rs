@@ -7,7 +7,7 @@ use mongodb::bson::{Bson, DateTime, Document};
 use super::condition::Field;
 use super::key::integer;
 use super::shell;
-use crate::hunt::splits;
+use crate::engine::splits;
 
 const DEEPEST: usize = 5;
 /// Documents that use data as field names would otherwise have no end of paths.

@@ -6,10 +6,10 @@ use mongodb::bson::{Bson, Document};
 
 use super::key::integer;
 use super::shell;
-use crate::finding::Equality;
+use crate::engine::Equality;
 
 #[derive(Clone)]
-pub struct Whole {
+pub(crate) struct Whole {
     pub(super) document: Document,
     /// One text for all documents that count as the same.
     identity: String,

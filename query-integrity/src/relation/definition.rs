@@ -116,10 +116,7 @@ impl Draw<'_> {
     }
 
     fn has_only_parameters(&self) -> bool {
-        self.abilities
-            .list
-            .as_ref()
-            .is_some_and(|list| !list.has_tree)
+        self.abilities.list().is_some_and(|list| !list.has_tree)
     }
 
     fn condition(&mut self) -> Expr {
@@ -134,7 +131,7 @@ impl Draw<'_> {
         needs_pages: bool,
     ) -> Result<Options, Fault> {
         let (mut options, dice) = (Options::default(), &mut *self.dice);
-        let Some(list) = &self.abilities.list else {
+        let Some(list) = self.abilities.list() else {
             return Ok(options);
         };
         if list.has_sorts && (needs_sort || dice.percent(SORTED)) {

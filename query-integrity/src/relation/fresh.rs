@@ -9,7 +9,7 @@ pub(super) struct Fresh;
 
 impl Definition for Fresh {
     fn lacks(&self, abilities: &Abilities) -> Option<&'static str> {
-        if !abilities.is_users {
+        if !abilities.kind.has_strategies() {
             return Some("to be a `Queries` or an `Endpoint`");
         }
         (!abilities.has_data).then_some("a way to start again: add `.data(..)`")
@@ -34,7 +34,7 @@ impl Definition for Fresh {
     ) -> Vec<Check> {
         let a = Query::new("A", operands[0].clone()).with(options.clone());
         let check = |a: Query| Check::new(Law::Fresh, [a.clone(), a.by(Route::Fresh)]);
-        match (&abilities.list, abilities.counts.first()) {
+        match (abilities.list(), abilities.counts.first()) {
             (Some(_), _) => vec![check(a.asking(Ask::Figures))],
             (None, None) => vec![check(a)],
             (None, Some(route)) => vec![

@@ -2,13 +2,13 @@
 
 use super::check::Check;
 use super::definition::{Definition, Given};
-use crate::subject::Abilities;
+use crate::subject::{Abilities, Kind};
 
 pub(super) struct Indexes;
 
 impl Definition for Indexes {
     fn lacks(&self, abilities: &Abilities) -> Option<&'static str> {
-        (!abilities.audits)
+        (!matches!(abilities.kind, Kind::Existing))
             .then_some("an existing table or collection: use `Sql::sample` or `Mongo::sample`")
     }
 

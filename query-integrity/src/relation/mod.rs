@@ -25,10 +25,10 @@ use std::fmt;
 pub(crate) use check::Check;
 pub(crate) use definition::Definition;
 pub(crate) use definition::{Draw, Given};
-pub(crate) use law::{Law, Verdict, Violation};
+pub(crate) use law::{Law, Unsteady, Verdict, Violation};
 
 use self::statements::Statements;
-use crate::subject::{Abilities, StatementKind};
+use crate::subject::{Abilities, Kind, StatementKind};
 
 /// What must hold between the results of related queries. A result is a multiset of identities.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -87,7 +87,6 @@ impl Relation {
     ];
 
     /// Those that an engine's scratch space supports beside [`ALL`](Self::ALL).
-    #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
     pub(crate) const OF_STATEMENTS: &[Relation] =
         &[Self::Values, Self::Groups, Self::Order, Self::Writes];
 
@@ -96,14 +95,13 @@ impl Relation {
         match self {
             Self::Values => Some(StatementKind::Values),
             Self::Groups => Some(StatementKind::Groups),
-            Self::Order if !abilities.is_users => Some(StatementKind::Order),
+            Self::Order if matches!(abilities.kind, Kind::Scratch) => Some(StatementKind::Order),
             Self::Writes => Some(StatementKind::Write),
             _ => None,
         }
     }
 
     /// The built-in relation of this name, in any letter case.
-    #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
     pub(crate) fn named(name: &str) -> Result<Self, String> {
         let all = || Self::ALL.iter().chain(Self::OF_STATEMENTS);
         let known = all().find(|relation| relation.to_string().eq_ignore_ascii_case(name));
@@ -133,7 +131,7 @@ impl Relation {
             Self::Indexes => with(&indexes::Indexes),
             Self::Rule(name) => with(&rule::Rule(name)),
             Self::Model => with(&model::Model),
-            Self::Order if abilities.is_users => with(&order::Order),
+            Self::Order if abilities.kind.has_strategies() => with(&order::Order),
             Self::Order => with(&Statements(StatementKind::Order)),
             Self::Pages => with(&pages::Pages),
             Self::Totals => with(&totals::Totals),
@@ -161,12 +159,12 @@ impl Relation {
 
     /// Whether its checks are claims that the subject draws whole.
     pub(crate) fn is_made_of_claims(&self, abilities: &Abilities) -> bool {
-        matches!(self, Self::Rule(_)) && abilities.list.is_none()
+        matches!(self, Self::Rule(_)) && abilities.list().is_none()
     }
 
     /// What the subject would need before this relation could check anything.
     fn lacks(&self, abilities: &Abilities) -> Option<String> {
-        let need = match (self, &abilities.list) {
+        let need = match (self, abilities.list()) {
             (Self::Rule(name), _) => return rule::lacks(name, abilities),
             (Self::Equal, Some(list)) if !list.has_tree => A_TREE,
             (Self::Algebra, Some(list)) if !list.has_tree && list.filters < 2 => {
@@ -211,8 +209,7 @@ For a fixture, write `.data(Just(()), ..)` with a closure that restores it"
             .map(Self::to_string)
             .collect();
         let mut rules = abilities
-            .list
-            .as_ref()
+            .list()
             .map_or(&abilities.rules, |list| &list.row_rules)
             .clone();
         rules.dedup();

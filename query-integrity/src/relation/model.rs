@@ -9,7 +9,7 @@ pub(super) struct Model;
 
 impl Definition for Model {
     fn lacks(&self, abilities: &Abilities) -> Option<&'static str> {
-        let has_means = abilities.list.as_ref().is_some_and(|list| list.has_means);
+        let has_means = abilities.list().is_some_and(|list| list.has_means);
         (!has_means).then_some(
             "to know what a filter means: add `.means(..)` after a `.filter(..)` of an `Endpoint`",
         )

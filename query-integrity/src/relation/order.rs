@@ -9,7 +9,7 @@ pub(super) struct Order;
 
 impl Definition for Order {
     fn lacks(&self, abilities: &Abilities) -> Option<&'static str> {
-        let has_sorts = abilities.list.as_ref().is_some_and(|list| list.has_sorts);
+        let has_sorts = abilities.list().is_some_and(|list| list.has_sorts);
         (!has_sorts).then_some("a way to sort: add `.sort(..)` to an `Endpoint`")
     }
 
@@ -38,8 +38,7 @@ impl Definition for Order {
         let mut checks = vec![Check::new(Law::Ordered, [sorted.clone(), query("A")])];
         // Keys that we can compare show a wrong direction by themselves.
         if abilities
-            .list
-            .as_ref()
+            .list()
             .is_some_and(|list| list.has_collated_sort && list.has_descending)
         {
             let reversed = Options {

@@ -1,4 +1,4 @@
-//! Every page size gives the same rows in the same order of keys, and ends. A cursor keeps its
+//! Every page size gives the same rows, with the same contents, in the same order of keys, and ends. A cursor keeps its
 //! place when there is a write between two pages.
 
 use super::check::{Check, Query};
@@ -16,8 +16,7 @@ pub(super) struct Pages;
 impl Definition for Pages {
     fn lacks(&self, abilities: &Abilities) -> Option<&'static str> {
         let can_page = abilities
-            .list
-            .as_ref()
+            .list()
             .is_some_and(|list| list.limit.is_some() && list.pagings > 0);
         (!can_page).then_some("a way to page: add `.limit(..)` to an `Endpoint`, with `.offset(..)`, `.cursor(..)` or `.page_number(..)`")
     }
@@ -29,15 +28,13 @@ impl Definition for Pages {
     fn options(&self, draw: &mut Draw, input: &mut DrawInput) -> Result<Options, Fault> {
         // Only a sort key tells a row that has moved from one that was lost, and only if writes show at once.
         let Abilities {
-            has_writes,
-            settle,
-            list,
-            ..
+            has_writes, settle, ..
         } = draw.abilities;
         let may_interrupt = *has_writes
             && settle.is_none()
-            && list
-                .as_ref()
+            && draw
+                .abilities
+                .list()
                 .is_some_and(|list| list.has_stable_cursor && list.has_sorts);
         if !(may_interrupt && draw.dice.percent(INTERRUPTED)) {
             return draw.list_options(input, false, true);

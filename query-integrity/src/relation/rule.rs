@@ -38,7 +38,7 @@ impl Definition for Rule<'_> {
 }
 
 pub(super) fn lacks(name: &str, abilities: &Abilities) -> Option<String> {
-    let (method, rules) = match &abilities.list {
+    let (method, rules) = match abilities.list() {
         Some(list) => ("each_row", &list.row_rules),
         None => ("rule", &abilities.rules),
     };

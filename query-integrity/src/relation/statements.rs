@@ -7,20 +7,15 @@ use super::check::{Check, Query};
 use super::definition::{Definition, Draw, DrawInput, Given};
 use super::law::Law;
 use crate::expr::Expr;
-use crate::subject::{Abilities, Ask, Fault, InputKind, Options, Route, StatementKind};
+use crate::subject::{Abilities, Ask, Fault, InputKind, Kind, Options, Route, StatementKind};
 
 pub(super) struct Statements(pub(super) StatementKind);
 
 impl Definition for Statements {
     fn lacks(&self, abilities: &Abilities) -> Option<&'static str> {
-        let need = match self.0 {
-            _ if !abilities.has_data || abilities.is_users => {
-                "to be `Sql::scratch` or `Mongo::scratch`"
-            }
-            _ if abilities.statements.is_empty() => {
-                "an engine that returns whole rows, not just one integer column"
-            }
-            _ => "an engine with `BEGIN` and `ROLLBACK`",
+        let need = match abilities.kind {
+            Kind::Scratch => "an engine with `BEGIN` and `ROLLBACK`",
+            _ => "to be `Sql::scratch` or `Mongo::scratch`",
         };
         (!abilities.statements.contains(&self.0)).then_some(need)
     }

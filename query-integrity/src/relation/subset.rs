@@ -34,7 +34,7 @@ impl Definition for Subset {
         // Parameters have no "or", but the list without them is as wide.
         checks.extend(
             abilities
-                .list
+                .list()
                 .is_some()
                 .then(|| Check::new(Law::Subset, [a, Query::new("all", Expr::All)])),
         );

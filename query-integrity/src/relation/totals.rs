@@ -9,7 +9,7 @@ pub(super) struct Totals;
 
 impl Definition for Totals {
     fn lacks(&self, abilities: &Abilities) -> Option<&'static str> {
-        let has_figures = abilities.list.as_ref().is_some_and(|list| list.has_figures);
+        let has_figures = abilities.list().is_some_and(|list| list.has_figures);
         (!has_figures).then_some("a figure about the whole list: add `.total(..)`, `.sum(..)` or `.facets(..)` to an `Endpoint`")
     }
 

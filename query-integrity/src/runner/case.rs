@@ -10,7 +10,7 @@ use super::conditions::Conditions;
 use super::failing::{Confirmation, FailingCase, Trial};
 use super::problem::Culprit;
 use super::session::{Checked, Session};
-use super::tally::Outcome;
+use super::tally::Worth;
 use crate::dice::Dice;
 use crate::expr::Expr;
 use crate::expr::shapes::Shapes;
@@ -65,7 +65,6 @@ impl Plan {
     }
 
     /// For a search that goes on after a failure, and so must tell causes apart.
-    #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
     pub(crate) fn for_a_hunt(self) -> Self {
         Self {
             is_hunt: true,
@@ -160,15 +159,16 @@ impl<S: Backend> From<String> for Stop<S> {
 }
 
 impl<S: Backend> Session<'_, S> {
-    /// Runs one case, up to its first failure. The error is a fatal one.
+    /// Runs one case, up to its first failure or until it `must_end`. The error is a fatal one.
     pub(super) fn run_case(
         &mut self,
         plan: &Plan,
         number: u64,
+        must_end: &dyn Fn() -> bool,
     ) -> Result<Option<FailingCase<S>>, String> {
         self.tally.cases += 1;
         let had_sent_nothing = self.tally.has_had_nothing_to_send(CHECKS_BEFORE_REHEARSAL);
-        match self.run_checks(plan, number) {
+        match self.run_checks(plan, number, must_end) {
             Ok(())
                 if !had_sent_nothing
                     && self.tally.has_had_nothing_to_send(CHECKS_BEFORE_REHEARSAL) =>
@@ -184,13 +184,13 @@ impl<S: Backend> Session<'_, S> {
             Ok(()) => Ok(None),
             Err(Stop::Lost(cause)) => Err(cause),
             Err(Stop::Failed(failing)) => {
-                self.tally.record(Outcome::Effective);
+                self.tally.record(Worth::Effective);
                 Ok(Some(*failing))
             }
         }
     }
 
-    pub(super) fn seeds(&self, seed: u64, stream: u64) -> Seeds {
+    pub(crate) fn seeds(&self, seed: u64, stream: u64) -> Seeds {
         Seeds {
             dice: Dice::new(seed, stream),
             proptest: self.proptest.clone(),
@@ -215,17 +215,18 @@ impl<S: Backend> Session<'_, S> {
     }
 
     pub(super) fn draw_context(&self, case: &mut Case<S>) -> Result<Option<usize>, String> {
-        let has_context = self
-            .abilities
-            .list
-            .as_ref()
-            .is_some_and(|list| list.has_context);
+        let has_context = self.abilities.list().is_some_and(|list| list.has_context);
         has_context
             .then(|| self.draw_input(InputKind::Context, case))
             .transpose()
     }
 
-    fn run_checks(&mut self, plan: &Plan, number: u64) -> Result<(), Stop<S>> {
+    fn run_checks(
+        &mut self,
+        plan: &Plan,
+        number: u64,
+        must_end: &dyn Fn() -> bool,
+    ) -> Result<(), Stop<S>> {
         let mut case = self.new_case(plan.seed, number);
         case.data = self
             .subject()
@@ -233,14 +234,14 @@ impl<S: Backend> Session<'_, S> {
             .map_err(Fault::into_message)?;
         if let Some(Err(fault)) = case.data.as_ref().map(|data| self.load_case(data)) {
             let checked = Checked::from_fault(fault, Culprit::Load)?;
-            let outcome = self.weigh(
+            let worth = self.weigh(
                 checked,
                 0,
                 Check::new(Law::Runs, []),
                 &Drawing::new(&plan.relations[0]),
                 &case,
             )?;
-            self.tally.record(outcome);
+            self.tally.record(worth);
             return Ok(());
         }
         case.context = self.draw_context(&mut case)?;
@@ -254,22 +255,26 @@ impl<S: Backend> Session<'_, S> {
             if index == length {
                 break;
             }
+            if self.tally.effective > 0 && must_end() {
+                return Ok(());
+            }
             let turn = first_turn + index as u64;
             let relation = &plan.relations[(turn % plan.relations.len() as u64) as usize];
             if index % DRAWS_PER_POOL == 0 && !relation.is_made_of_claims(&self.abilities) {
                 self.refill(relation, &mut case)?;
             }
             let mut turn = Some(turn / plan.relations.len() as u64);
-            if S::SHORT_PERCENT > 0 && case.seeds.dice.percent(S::SHORT_PERCENT) {
+            let short_percent = self.abilities.short_percent;
+            if short_percent > 0 && case.seeds.dice.percent(short_percent) {
                 turn = None;
             }
-            let mut outcome = Outcome::Unsayable;
+            let mut worth = Worth::Unsayable;
             for _ in 0..=REDRAWS {
                 let drawing = self.draw(plan, relation, turn.take(), &mut case)?;
-                outcome = outcome.max(self.try_and_repeat(&drawing, &mut case)?);
-                if outcome > Outcome::Identical {
+                worth = worth.max(self.try_and_repeat(&drawing, &mut case)?);
+                if worth > Worth::Identical {
                     if plan.is_hunt
-                        && outcome == Outcome::Effective
+                        && worth == Worth::Effective
                         && self.tally.checks.is_multiple_of(CHECKS_PER_PLAN)
                         && self.has_new_plan(&drawing, &case)
                     {
@@ -279,27 +284,25 @@ impl<S: Backend> Session<'_, S> {
                     break;
                 }
             }
-            self.tally.record(outcome);
+            self.tally.record(worth);
         }
-        for drawing in later {
+        for drawing in later.iter().take_while(|_| !must_end()) {
             for check in drawing
                 .relation
                 .later_checks(&drawing.given(&self.abilities))
             {
-                self.try_check(check, &drawing, &case)?;
+                self.try_check(check, drawing, &case)?;
             }
+        }
+        if must_end() {
+            return Ok(());
         }
         self.try_a_long_list(&plan.relations[0], number, &mut case)
     }
 
     /// Draws new conditions. That may send queries, and those may fail like any other.
     fn refill(&mut self, relation: &Relation, case: &mut Case<S>) -> Result<(), Stop<S>> {
-        if self
-            .abilities
-            .list
-            .as_ref()
-            .is_some_and(|list| list.filters == 0)
-        {
+        if self.abilities.list().is_some_and(|list| list.filters == 0) {
             return Ok(());
         }
         let options = Options {
@@ -309,7 +312,7 @@ impl<S: Backend> Session<'_, S> {
         match case.pool.refill(
             self,
             &mut case.seeds,
-            self.abilities.is_users.then_some(&options),
+            self.abilities.kind.has_strategies().then_some(&options),
         ) {
             Ok(dealt) => case.dealt = dealt,
             Err((fault, None)) => return Err(Stop::Lost(fault.into_message())),
@@ -333,7 +336,7 @@ impl<S: Backend> Session<'_, S> {
 
     /// Draws many checks and sends none, to learn whether the connectives allow any at all.
     fn rehearse(&mut self, plan: &Plan) -> Result<(), String> {
-        if !self.abilities.is_users {
+        if !self.abilities.kind.has_strategies() {
             return Ok(());
         }
         let (relation, mut case) = (&plan.relations[0], self.new_case(plan.seed, u64::MAX));
@@ -385,11 +388,11 @@ impl<S: Backend> Session<'_, S> {
             return Ok(drawing);
         }
         if *relation == Relation::Routes {
-            drawing.routes = self.subject().routes();
+            drawing.routes = self.subject().routes(None);
             case.seeds.dice.shuffle(&mut drawing.routes);
             drawing.routes.truncate(ROUTES_PER_DRAW);
-        } else if relation.statement_kind(&self.abilities).is_some() {
-            drawing.routes = self.subject().statement_routes();
+        } else if let kind @ Some(_) = relation.statement_kind(&self.abilities) {
+            drawing.routes = self.subject().routes(kind);
             let others = drawing.routes.get_mut(ROUTES_OF_EVERY_STATEMENT..);
             case.seeds.dice.shuffle(others.unwrap_or_default());
             drawing.routes.truncate(ROUTES_PER_STATEMENT);
@@ -426,7 +429,7 @@ impl<S: Backend> Session<'_, S> {
         check: Check,
         drawing: &Drawing,
         case: &Case<S>,
-    ) -> Result<Outcome, Stop<S>> {
+    ) -> Result<Worth, Stop<S>> {
         let sent_before = self.history.as_ref().map_or(0, Vec::len);
         let checked = self.run(&check, &case.pool.values)?;
         // An answer that the reference contradicts says more than two that contradict each other.
@@ -441,10 +444,7 @@ impl<S: Backend> Session<'_, S> {
         let checks = drawing.checks(&self.abilities);
         let request = checks.iter().flat_map(Check::requests).next();
         let query = request.and_then(|request| self.build(request, &case.pool.values).ok()?);
-        let plan = query.and_then(|query| {
-            self.call(async |subject| Ok(subject.explain(query).await))
-                .ok()?
-        });
+        let plan = query.and_then(|query| self.extension.plan(self, query));
         plan.is_some_and(|mut plan| {
             // Generated names differ only in their digits.
             plan.retain(|letter| !letter.is_ascii_digit());
@@ -454,7 +454,7 @@ impl<S: Backend> Session<'_, S> {
         })
     }
 
-    /// Turns what a check showed into an outcome to count, or into a failure. The first
+    /// Turns what a check showed into its worth, or into a failure. The first
     /// `sent_before` steps of the history came before the check.
     pub(super) fn weigh(
         &mut self,
@@ -463,33 +463,35 @@ impl<S: Backend> Session<'_, S> {
         check: Check,
         drawing: &Drawing,
         case: &Case<S>,
-    ) -> Result<Outcome, Stop<S>> {
+    ) -> Result<Worth, Stop<S>> {
         let mut problem = match checked {
-            Checked::Unsayable => return Ok(Outcome::Unsayable),
-            Checked::Identical => return Ok(Outcome::Identical),
-            Checked::Skipped(Fault::Refused(reason), _) if self.abilities.is_users => {
-                return Ok(Outcome::Refused(reason));
+            Checked::Unsayable => return Ok(Worth::Unsayable),
+            Checked::Identical => return Ok(Worth::Identical),
+            Checked::Skipped(Fault::Refused(reason), _)
+                if !self.abilities.kind.has_engine_errors() =>
+            {
+                return Ok(Worth::Refused(reason));
             }
             Checked::Skipped(refusal @ (Fault::Refused(_) | Fault::Hindered(..)), _) => {
-                return Ok(Outcome::Refused(refusal.cause()));
+                return Ok(Worth::Refused(refusal.cause()));
             }
-            Checked::LoadsDiffer => return Ok(Outcome::LoadsDiffer),
+            Checked::LoadsDiffer => return Ok(Worth::LoadsDiffer),
             Checked::Skipped(unknown, culprit) => {
                 let text = match culprit {
                     Culprit::Query(at) => self.text(&check.queries[at].request, &case.pool.values),
                     Culprit::Load | Culprit::Write => String::new(),
                 };
                 self.tally.note_unknown(&unknown, || text);
-                return Ok(Outcome::Unknown(unknown.cause()));
+                return Ok(Worth::Unknown(unknown.cause()));
             }
-            Checked::Fine(Verdict::Empty) => return Ok(Outcome::Empty),
+            Checked::Fine(Verdict::Empty) => return Ok(Worth::Empty),
             Checked::Fine(_)
                 if !self.variety.has_matched && !drawing.is_about_a_whole_list(&self.abilities) =>
             {
-                return Ok(Outcome::Unmatched);
+                return Ok(Worth::Unmatched);
             }
-            Checked::Fine(Verdict::CutOff) => return Ok(Outcome::CutOff),
-            Checked::Fine(_) => return Ok(Outcome::Effective),
+            Checked::Fine(Verdict::CutOff) => return Ok(Worth::CutOff),
+            Checked::Fine(_) => return Ok(Worth::Effective),
             Checked::Failed(problem) => problem,
         };
         let mut trial = Trial {
@@ -512,7 +514,7 @@ impl<S: Backend> Session<'_, S> {
             false => Some(Confirmation::Repeated),
         };
         let Some(confirmation) = confirmation else {
-            return Ok(Outcome::Unstable);
+            return Ok(Worth::Unstable);
         };
         Err(Stop::Failed(Box::new(FailingCase {
             relation: drawing.relation.clone(),

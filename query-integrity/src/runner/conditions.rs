@@ -113,11 +113,7 @@ impl<L: Clone + Debug + 'static> Conditions<L> {
         while self.values.leaves.len() - start < size {
             self.push(draw(session, seeds)?);
             // Two values for one parameter cannot be in one request.
-            let has_only_parameters = session
-                .abilities
-                .list
-                .as_ref()
-                .is_some_and(|list| !list.has_tree);
+            let has_only_parameters = session.abilities.list().is_some_and(|list| !list.has_tree);
             if !has_only_parameters && seeds.dice.percent(45) {
                 self.push_neighbour(self.sources.len() - 1, session.subject(), seeds);
             }

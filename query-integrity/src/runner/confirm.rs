@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::failing::{Confirmation, FailingCase, Trial};
 use super::problem::{Culprit, Problem};
 use super::session::{Checked, Session};
-use super::tally::Outcome;
+use super::tally::Worth;
 use crate::dice::Dice;
 use crate::relation::{Check, Law};
 use crate::report;
@@ -27,11 +27,16 @@ impl<S: Backend> Session<'_, S> {
     /// error is a fatal one.
     pub(super) fn confirm(&mut self, failing: &mut FailingCase<S>) -> Result<bool, String> {
         let first = &failing.witness;
-        // A clock can make two loads differ now and then, which is no stale cache.
-        if first.trial.check.law == Law::Fresh {
+        // A clock can make two loads, or two copies of a row, differ now and then, which is no bug.
+        let is_about_contents = matches!(&first.problem, Problem::Violation { violation, .. } if violation.is_about_contents());
+        if first.trial.check.law == Law::Fresh || is_about_contents {
             for _ in 0..RELOADS {
                 if self.reproduce(&first.trial, &first.problem)?.is_none() {
-                    self.tally.record(Outcome::LoadsDiffer);
+                    self.tally.record(if is_about_contents {
+                        Worth::Unstable
+                    } else {
+                        Worth::LoadsDiffer
+                    });
                     return Ok(false);
                 }
             }
@@ -65,11 +70,9 @@ impl<S: Backend> Session<'_, S> {
 
     /// Whether a hang is still one with the usual time limit. If not, it is counted as a skip.
     pub(super) fn hangs_again(&mut self, failing: &FailingCase<S>) -> Result<bool, String> {
-        let hangs = self
-            .reproduce(&failing.witness.trial, &failing.witness.problem)?
-            .is_some();
+        let hangs = (self.reproduce(&failing.witness.trial, &failing.witness.problem)?).is_some();
         if !hangs {
-            self.tally.record(Outcome::Refused(
+            self.tally.record(Worth::Refused(
                 "a statement was slow, but ended in time once it was shrunk".to_owned(),
             ));
         }
@@ -147,7 +150,7 @@ impl<S: Backend> Session<'_, S> {
         let Checked::Failed(problem) = checked else {
             return None;
         };
-        if problem.is_like(like, self.abilities.is_users) {
+        if problem.is_like(like, &self.abilities.kind) {
             return Some(problem);
         }
         self.note_crash(trial.clone(), problem, like);
@@ -167,7 +170,8 @@ impl<S: Backend> Session<'_, S> {
     fn note_incident(&mut self, mut trial: Trial<S>, mut problem: Problem<S::Id>) {
         if self.incidents.is_empty() {
             trial.narrow_to_culprit(&mut problem);
-            let evidence = self.evidence(None, &trial, &problem);
+            let mut evidence = self.evidence(None, &trial, &problem);
+            evidence.is_cut_short = true;
             self.incidents.push(evidence);
         }
     }
@@ -248,7 +252,8 @@ impl<S: Backend> Session<'_, S> {
             }
             _ => false,
         };
-        let applies = is_one_query && self.abilities.is_users && self.abilities.settle.is_none();
+        let applies =
+            is_one_query && self.abilities.kind.has_strategies() && self.abilities.settle.is_none();
         check.requests().position(is_main).filter(|_| applies)
     }
 
@@ -267,7 +272,7 @@ impl<S: Backend> Session<'_, S> {
         let mut answers: Vec<_> = queries.iter().map(|_| None).collect();
         for index in order {
             // One query of a list takes a fixed number of requests, which a writer could keep step with too.
-            if self.abilities.list.is_some() {
+            if self.abilities.list().is_some() {
                 let filler = Request {
                     ask: Ask::FirstPage,
                     options: queries[index].request.options.whole(),
@@ -282,7 +287,13 @@ impl<S: Backend> Session<'_, S> {
                 Ok(answer) => answers[index] = answer.inspect(|answer| see(index, answer)),
                 Err(Fault::Lost(message)) => return Err(message),
                 Err(fault) => {
-                    if matches!(fault, Fault::Internal(_) | Fault::Panic { .. }) {
+                    if matches!(
+                        fault,
+                        Fault::Internal(_)
+                            | Fault::Damaged(_)
+                            | Fault::Hung(_)
+                            | Fault::Panic { .. }
+                    ) {
                         self.note_incident(
                             trial.clone(),
                             Problem::Fault {

@@ -2,44 +2,41 @@
 //! files are made from this copy, so they need no live subject.
 
 use super::failing::{Confirmation, FailingCase, Trial, Witness};
-use super::outcome::{Failure, FailureKind};
-use super::panics;
 use super::problem::{Culprit, Problem};
 use super::session::Session;
+use super::summary::{Failure, FailureKind};
 use crate::expr::Expr;
-#[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-use crate::finding::Finding;
 use crate::relation::{Law, Relation, Violation};
 use crate::report::{self, QueryLine, Report, counted};
-use crate::subject::{Answer, Backend, Fault, Features, Request, Route, Step, Values};
-
-const STAYS_DEAD: &str = "an engine that stays dead";
+use crate::subject::{Answer, Backend, Fault, Kind, Request, Route, Step, Values, panics};
 
 #[derive(Clone)]
-pub(crate) struct Evidence {
+pub(crate) struct Evidence<Record = ()> {
     /// Its title is the name of the relation.
     pub(crate) report: Report,
     /// `None` for a wrong answer.
     pub(crate) fault: Option<Fault>,
-    /// What failures with one cause have in common.
-    pub(crate) features: Features,
-    /// The features of its data and queries. For a wrong answer, those are its `features` too.
-    #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-    pub(crate) ingredients: Features,
-    /// The features that say little about a cause.
-    #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-    pub(crate) incidental: &'static [&'static str],
     /// The number of conditions in the longest query.
-    pub(super) conditions: usize,
-    pub(super) is_on_our_data: bool,
-    /// As far as is known, it happens again whenever it is tried.
-    pub(crate) is_repeatable: bool,
-    #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-    pub(crate) finding: Option<Finding>,
+    conditions: usize,
+    pub(crate) is_on_our_data: bool,
+    pub(crate) recurrence: Recurrence,
+    /// Shrinking was stopped before it was done.
+    pub(crate) is_cut_short: bool,
+    pub(crate) record: Option<Record>,
 }
 
-impl Evidence {
-    pub(super) fn new(headline: String, evidence: String) -> Self {
+/// What is known of whether a failure happens again.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Recurrence {
+    /// As far as is known, it does whenever it is tried.
+    Repeatable,
+    SeenOnce,
+    /// It could not be tried.
+    EngineStayedDead,
+}
+
+impl<Record> Evidence<Record> {
+    pub(crate) fn new(headline: String, evidence: String) -> Self {
         Self {
             report: Report {
                 headline,
@@ -47,16 +44,11 @@ impl Evidence {
                 ..Report::default()
             },
             fault: None,
-            features: Features::new(),
-            #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-            ingredients: Features::new(),
-            #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-            incidental: &[],
             conditions: 0,
             is_on_our_data: false,
-            is_repeatable: true,
-            #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-            finding: None,
+            recurrence: Recurrence::Repeatable,
+            is_cut_short: false,
+            record: None,
         }
     }
 
@@ -64,8 +56,7 @@ impl Evidence {
     pub(crate) fn of_fault(culprit: &str, fault: Fault) -> Self {
         let (headline, error) = summarise_fault(culprit, &fault);
         let mut evidence = Self::new(headline, error);
-        evidence.report.title = "runs".to_owned();
-        (evidence.features, evidence.fault) = (Features::from([fault.cause()]), Some(fault));
+        (evidence.report.title, evidence.fault) = ("runs".to_owned(), Some(fault));
         evidence
     }
 
@@ -74,32 +65,15 @@ impl Evidence {
         self.report.footer.push(
             "the engine stayed dead, so this could be neither confirmed nor shrunk".to_owned(),
         );
-        (self.features, self.is_repeatable) = (Features::from([STAYS_DEAD.to_owned()]), false);
+        self.recurrence = Recurrence::EngineStayedDead;
         self
-    }
-
-    #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-    pub(crate) fn has_killed_the_engine(&self) -> bool {
-        self.features.contains(STAYS_DEAD)
-    }
-
-    /// Adds what another connection was running when the engine died. Either may be the cause.
-    #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-    pub(crate) fn add_in_flight(&mut self, other: Self) {
-        self.report.footer.push(format!(
-            "at the same time, on another connection:\n{}",
-            other.report
-        ));
-        if let Some(finding) = &mut self.finding {
-            finding.also_in_flight.extend(other.finding);
-        }
     }
 
     pub(crate) fn kind(&self) -> FailureKind {
         FailureKind::of(self.fault.as_ref())
     }
 
-    pub(super) fn into_failure(self) -> Failure {
+    pub(crate) fn into_failure(self) -> Failure {
         let mut failure = Failure::new(self.kind(), &self.report.to_string());
         failure.conditions = self.conditions;
         failure
@@ -127,9 +101,9 @@ impl<S: Backend> Session<'_, S> {
         relation: Option<&Relation>,
         trial: &Trial<S>,
         problem: &Problem<S::Id>,
-    ) -> Evidence {
+    ) -> Evidence<S::Record> {
         let values = &trial.pool.values;
-        let is_ticket = self.abilities.list.is_some()
+        let reports_as_steps = self.abilities.list().is_some()
             || trial.history.iter().any(|step| step.write().is_some());
         let labels: Vec<_> = trial
             .check
@@ -153,7 +127,7 @@ impl<S: Backend> Session<'_, S> {
             Problem::Violation { violation, answers } => {
                 let (headline, name) = violation.describe(&labels);
                 let evidence = match violation.rows.is_empty() {
-                    _ if is_ticket
+                    _ if reports_as_steps
                         || trial.check.law == Law::Fresh && violation.rows.is_empty() =>
                     {
                         contrast(violation, answers, &labels, &name)
@@ -193,11 +167,11 @@ impl<S: Backend> Session<'_, S> {
                 .filter_map(Step::request)
                 .map(text)
                 .collect();
-            report.steps = is_ticket.then(|| self.steps(trial));
+            report.steps = reports_as_steps.then(|| self.steps(trial));
             for (at, (label, request)) in labels.into_iter().zip(trial.check.requests()).enumerate()
             {
                 let outcome = match problem {
-                    Problem::Violation { answers, .. } if is_ticket => {
+                    Problem::Violation { answers, .. } if reports_as_steps => {
                         report::whole_outcome(&answers[at])
                     }
                     Problem::Violation { answers, .. } => report::outcome(&answers[at]),
@@ -210,8 +184,7 @@ impl<S: Backend> Session<'_, S> {
                 });
             }
         }
-        #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-        self.record(trial, problem, &mut evidence);
+        evidence.record = self.extension.record(self, trial, problem, &evidence);
         evidence
     }
 
@@ -245,7 +218,7 @@ impl<S: Backend> Session<'_, S> {
     }
 
     /// Adds to the evidence what takes more queries, and how the failure was found.
-    pub(super) fn describe(&mut self, failing: FailingCase<S>, case: u64) -> Evidence {
+    pub(super) fn describe(&mut self, failing: FailingCase<S>, case: u64) -> Evidence<S::Record> {
         let notes = [
             self.doubt(&failing),
             caveat(failing.confirmation),
@@ -256,20 +229,23 @@ impl<S: Backend> Session<'_, S> {
             problem,
             mut evidence,
         } = failing.witness;
-        #[cfg(not(any(feature = "mongodb-bare", feature = "sql")))]
-        drop(problem);
+        evidence.is_cut_short = failing.cut_short;
         if failing.confirmation == Confirmation::SeenOnce {
             // Nothing shows that the earlier queries matter.
             evidence.report.history.clear();
-            evidence.is_repeatable = false;
+            evidence.recurrence = Recurrence::SeenOnce;
         }
         // Asking for the plan of a query that brought the engine down may do so again.
-        if matches!(evidence.fault, None | Some(Fault::Internal(_))) && !self.abilities.is_users {
+        let is_harmless = matches!(
+            evidence.fault,
+            None | Some(Fault::Internal(_) | Fault::Damaged(_))
+        );
+        if is_harmless && matches!(self.abilities.kind, Kind::Existing | Kind::Scratch) {
             self.add_plans(&trial, &mut evidence.report.queries);
         }
-        #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-        self.note_which_is_right(&trial, &problem, &mut evidence);
-        self.verify(&mut evidence);
+        self.extension
+            .complete(self, &trial, &problem, &mut evidence);
+        self.extension.verify(self, &mut evidence);
         evidence.report.footer.extend(notes.into_iter().flatten());
         evidence
     }
@@ -285,16 +261,12 @@ impl<S: Backend> Session<'_, S> {
         }
         for (line, request) in lines.iter_mut().zip(trial.check.requests()) {
             if let Ok(Some(query)) = self.build(request, &trial.pool.values)
-                && let Ok(Some(plan)) = self.call(async |subject| Ok(subject.explain(query).await))
+                && let Some(plan) = self.extension.plan(self, query)
             {
                 line.outcome += &format!(", by {plan}");
             }
         }
     }
-
-    /// Only an adapter has findings to verify.
-    #[cfg(not(any(feature = "mongodb-bare", feature = "sql")))]
-    pub(super) fn verify(&mut self, _: &mut Evidence) {}
 
     /// How a correct system could have failed in this way, through a subject that says too little.
     fn doubt(&self, failing: &FailingCase<S>) -> Option<String> {
@@ -313,7 +285,8 @@ impl<S: Backend> Session<'_, S> {
         let could_be_unknown = matches!(operand, Expr::Leaf(_)) || failing.cut_short;
         let is_partition = matches!(trial.check.law, Law::Partition | Law::TwoPartitions);
         // An adapter knows how many values its logic has.
-        let may_have_three_values = self.abilities.is_users && !self.abilities.connectives.unknown;
+        let may_have_three_values =
+            self.abilities.kind.has_strategies() && !self.abilities.connectives.unknown;
         (is_partition && could_be_unknown && may_have_three_values && failing.confirmation != Confirmation::SeenOnce).then(|| {
             "if a row may rightly match neither a query nor its negation, as NULL does in SQL, add `.unknown(..)`".to_owned()
         })
@@ -321,10 +294,18 @@ impl<S: Backend> Session<'_, S> {
 
     /// A request as its user would write it.
     pub(super) fn text(&self, request: &Request, values: &Values<S::Leaf>) -> String {
-        let shown = panics::catch(|| {
-            let query = self.build(request, values).ok().flatten();
-            Ok(query.and_then(|query| self.subject().show(&query)))
-        });
+        let query = self.build(request, values).ok().flatten();
+        self.text_of(query.as_ref(), request, values)
+    }
+
+    /// The same, where its query has been built.
+    pub(super) fn text_of(
+        &self,
+        query: Option<&S::Query>,
+        request: &Request,
+        values: &Values<S::Leaf>,
+    ) -> String {
+        let shown = panics::catch(|| Ok(query.and_then(|query| self.subject().show(query))));
         let plain = || {
             request
                 .expr
@@ -393,7 +374,7 @@ fn caveat(confirmation: Confirmation) -> Option<String> {
         Confirmation::Repeated => return None,
         Confirmation::SeenOnce => {
             "seen once: it did not come back when the same data was loaded again, so it is not shrunk.\n\
-            Nobody else writes to that data, so suspect a race, an unstable order, or state that outlives a load"
+            No other test loaded data meanwhile, so suspect a race, an unstable order, state that outlives a load, or another program that writes there"
         }
         Confirmation::SteadyMain => {
             "the wrong rows differ each time while `A` stays the same, so suspect paging over an unstable order.\n\

@@ -7,17 +7,17 @@ use super::evidence::Evidence;
 use super::problem::{Culprit, Problem};
 use crate::expr::Expr;
 use crate::relation::{Check, Relation};
-use crate::subject::{Backend, Options, Request, Shrinkable, Step};
+use crate::subject::{Backend, Options, Request, Shrinkable, Step, Values};
 
 /// An experiment: load the data, go through the history, run the check.
-pub(super) struct Trial<S: Backend> {
+pub(crate) struct Trial<S: Backend> {
     pub(super) data: Option<Shrinkable<S::Data>>,
     pub(super) pool: Conditions<S::Leaf>,
-    pub(super) history: Vec<Step>,
+    pub(crate) history: Vec<Step>,
     /// What the relation made the check from.
     pub(super) operands: Vec<Expr>,
     pub(super) options: Options,
-    pub(super) check: Check,
+    pub(crate) check: Check,
 }
 
 impl<S: Backend> Clone for Trial<S> {
@@ -34,6 +34,10 @@ impl<S: Backend> Clone for Trial<S> {
 }
 
 impl<S: Backend> Trial<S> {
+    pub(crate) fn values(&self) -> &Values<S::Leaf> {
+        &self.pool.values
+    }
+
     /// Those of the history, and then those of the check.
     pub(super) fn requests(&self) -> impl Iterator<Item = &Request> {
         self.history
@@ -75,7 +79,7 @@ impl<S: Backend> Trial<S> {
 pub(super) struct Witness<S: Backend> {
     pub(super) trial: Trial<S>,
     pub(super) problem: Problem<S::Id>,
-    pub(super) evidence: Evidence,
+    pub(super) evidence: Evidence<S::Record>,
 }
 
 pub(super) struct FailingCase<S: Backend> {
@@ -95,6 +99,6 @@ pub(super) enum Confirmation {
     Repeated,
     /// The wrong rows differ each time, but the main answer holds still.
     SteadyMain,
-    /// It did not happen again, but nobody else writes to the data.
+    /// It did not happen again, on data that we have loaded ourselves.
     SeenOnce,
 }

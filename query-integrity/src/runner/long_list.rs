@@ -26,7 +26,7 @@ impl<S: Backend> Session<'_, S> {
         number: u64,
         case: &mut Case<S>,
     ) -> Result<(), Stop<S>> {
-        let list = self.abilities.list.as_ref();
+        let list = self.abilities.list();
         let Some((largest, pagings)) = list.and_then(|list| Some((list.limit?, list.pagings)))
         else {
             return Ok(());
@@ -81,6 +81,11 @@ impl<S: Backend> Session<'_, S> {
                 match repeated {
                     Ok(()) => rows = self.distinct_rows(drawing, case)?,
                     Err(Fault::Lost(cause)) => return Err(Stop::Lost(cause)),
+                    Err(hang @ Fault::Hung(_)) => {
+                        return self
+                            .weigh_write(hang, drawing.relation, case)
+                            .map(|()| false);
+                    }
                     Err(_) => return Ok(false),
                 }
                 return Ok(rows.is_some());

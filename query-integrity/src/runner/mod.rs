@@ -3,40 +3,33 @@
 //! `search` is the one loop that does so, for a test, a hunt and the command alike. `session` is
 //! the only caller of the subject.
 
-#[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-mod audit;
-mod cargo;
 mod case;
 mod conditions;
 mod confirm;
 mod evidence;
 mod executor;
+mod extension;
 mod failing;
 mod long_list;
-mod outcome;
-pub(crate) mod panics;
 mod problem;
-#[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-mod record;
 mod reference;
-mod regressions;
 mod repeat;
-#[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-mod replay;
 mod search;
 pub(crate) mod seed;
 mod session;
 mod shrink;
-mod store;
+mod summary;
 mod tally;
-mod test;
 mod variety;
 
-pub use outcome::{Failure, FailureKind, Summary};
-#[cfg(feature = "cli")]
-pub(crate) use search::Quota;
-pub use test::Test;
-#[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-pub(crate) use {
-    case::Plan, evidence::Evidence, search::Caller, session::Session, shrink::Budget, tally::Tally,
-};
+pub(crate) use case::Plan;
+pub(crate) use evidence::{Evidence, Recurrence};
+pub(crate) use executor::Executor;
+pub(crate) use extension::{Extension, NoExtension, Together};
+pub(crate) use failing::Trial;
+pub(crate) use problem::{Culprit, Problem};
+pub(crate) use search::{Caller, Quota, Trouble};
+pub(crate) use session::Session;
+pub(crate) use shrink::Budget;
+pub use summary::{Failure, FailureKind, Summary};
+pub(crate) use tally::{Tally, Worth};

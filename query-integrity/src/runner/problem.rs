@@ -3,9 +3,9 @@
 use std::mem::discriminant;
 
 use crate::relation::Violation;
-use crate::subject::{Answer, Fault};
+use crate::subject::{Answer, Fault, Kind};
 
-pub(super) enum Problem<Id> {
+pub(crate) enum Problem<Id> {
     Violation {
         violation: Violation,
         answers: Vec<Answer<Id>>,
@@ -16,7 +16,7 @@ pub(super) enum Problem<Id> {
 
 /// What a fault came from.
 #[derive(Clone, Copy)]
-pub(super) enum Culprit {
+pub(crate) enum Culprit {
     Load,
     /// The last step of the history.
     Write,
@@ -25,7 +25,7 @@ pub(super) enum Culprit {
 }
 
 impl<Id> Problem<Id> {
-    pub(super) fn fault(&self) -> Option<&Fault> {
+    pub(crate) fn fault(&self) -> Option<&Fault> {
         match self {
             Problem::Violation { .. } => None,
             Problem::Fault { fault, .. } => Some(fault),
@@ -33,7 +33,7 @@ impl<Id> Problem<Id> {
     }
 
     /// Whether shrinking may put `other` in this one's place.
-    pub(super) fn is_like(&self, other: &Self, is_users: bool) -> bool {
+    pub(crate) fn is_like(&self, other: &Self, kind: &Kind) -> bool {
         match (self, other) {
             (
                 Problem::Fault {
@@ -44,7 +44,7 @@ impl<Id> Problem<Id> {
             ) => {
                 let is_same = match (a, b) {
                     // A user's message may quote the query in any way, so only its first word counts.
-                    (Fault::Internal(a), Fault::Internal(b)) if is_users => {
+                    (Fault::Internal(a), Fault::Internal(b)) if !kind.has_engine_errors() => {
                         first_word(a) == first_word(b)
                     }
                     _ => discriminant(a) == discriminant(b) && a.cause() == b.cause(),

@@ -4,7 +4,7 @@
 use super::case::{Case, Drawing, Stop};
 use super::problem::Culprit;
 use super::session::{Checked, Session};
-use super::tally::Outcome;
+use super::tally::Worth;
 use super::variety::variant;
 use crate::expr::{Expr, Op, leaves_of};
 use crate::relation::{Check, Law, Relation};
@@ -25,20 +25,20 @@ const DRAWS_PER_WRITE: usize = 10;
 type Round<'a> = (Vec<usize>, Drawing<'a>);
 
 impl<S: Backend> Session<'_, S> {
-    /// Runs a drawing's checks, and then perhaps again. Gives the best outcome among them.
+    /// Runs a drawing's checks, and then perhaps again. Gives the greatest worth among them.
     pub(super) fn try_and_repeat(
         &mut self,
         drawing: &Drawing,
         case: &mut Case<S>,
-    ) -> Result<Outcome, Stop<S>> {
+    ) -> Result<Worth, Stop<S>> {
         let rounds = self.draw_rounds(drawing, case)?;
-        let mut outcome = self.try_round(drawing, rounds.is_empty(), case)?;
-        if outcome <= Outcome::Identical {
-            return Ok(outcome);
+        let mut worth = self.try_round(drawing, rounds.is_empty(), case)?;
+        if worth <= Worth::Identical {
+            return Ok(worth);
         }
         // What only warmed the system up checked nothing.
         if *drawing.relation == Relation::Fresh && !rounds.is_empty() {
-            outcome = Outcome::Unsayable;
+            worth = Worth::Unsayable;
         }
         for (at, (writes, again)) in rounds.iter().enumerate() {
             for &write in writes {
@@ -47,10 +47,10 @@ impl<S: Backend> Session<'_, S> {
             let is_last = at + 1 == rounds.len();
             let this = self.try_round(again, is_last, case)?;
             if is_last || *drawing.relation != Relation::Fresh {
-                outcome = outcome.max(this);
+                worth = worth.max(this);
             }
         }
-        Ok(outcome)
+        Ok(worth)
     }
 
     /// Makes the write at this place among the inputs. An unexpected error is a failure.
@@ -60,12 +60,25 @@ impl<S: Backend> Session<'_, S> {
         relation: &Relation,
         case: &Case<S>,
     ) -> Result<(), Stop<S>> {
-        if let Err(fault) = self.write(write, &case.pool.values) {
-            let checked = Checked::from_fault(fault, Culprit::Write)?;
-            let check = Check::new(Law::Runs, []);
-            self.weigh(checked, usize::MAX, check, &Drawing::new(relation), case)?;
+        match self.write(write, &case.pool.values) {
+            Ok(()) => Ok(()),
+            Err(fault) => self.weigh_write(fault, relation, case),
         }
-        Ok(())
+    }
+
+    /// For a fault of the last write.
+    pub(super) fn weigh_write(
+        &mut self,
+        fault: Fault,
+        relation: &Relation,
+        case: &Case<S>,
+    ) -> Result<(), Stop<S>> {
+        let (checked, check) = (
+            Checked::from_fault(fault, Culprit::Write)?,
+            Check::new(Law::Runs, []),
+        );
+        self.weigh(checked, usize::MAX, check, &Drawing::new(relation), case)
+            .map(drop)
     }
 
     /// A comparison with a fresh system costs a load, and empties every cache. So `fresh` makes it
@@ -75,15 +88,15 @@ impl<S: Backend> Session<'_, S> {
         drawing: &Drawing,
         is_last: bool,
         case: &Case<S>,
-    ) -> Result<Outcome, Stop<S>> {
-        let mut outcome = Outcome::Unsayable;
+    ) -> Result<Worth, Stop<S>> {
+        let mut worth = Worth::Unsayable;
         for mut check in drawing.checks(&self.abilities) {
             if check.law == Law::Fresh && !is_last {
                 check = Check::runs(check.queries.swap_remove(0).request);
             }
-            outcome = outcome.max(self.try_check(check, drawing, case)?);
+            worth = worth.max(self.try_check(check, drawing, case)?);
         }
-        Ok(outcome)
+        Ok(worth)
     }
 
     fn draw_rounds<'r>(
@@ -93,7 +106,7 @@ impl<S: Backend> Session<'_, S> {
     ) -> Result<Vec<Round<'r>>, String> {
         let (mut rounds, may_vary) = (
             Vec::new(),
-            self.abilities.list.is_some() || *drawing.relation == Relation::Fresh,
+            self.abilities.list().is_some() || *drawing.relation == Relation::Fresh,
         );
         if !may_vary && !self.abilities.has_writes {
             return Ok(rounds);

@@ -9,18 +9,19 @@ use proptest::test_runner::{Config, RngAlgorithm};
 
 use super::evidence::Evidence;
 use super::executor::{self, Executor};
-use super::panics;
+use super::extension::Extension;
 use super::problem::{Culprit, Problem};
 use super::tally::Tally;
 use super::variety::Variety;
 use crate::interrupt;
-use crate::relation::{Check, Law, Verdict};
+use crate::relation::{Check, Law, Unsteady, Verdict};
 use crate::subject::{
-    Abilities, Answer, Backend, Fault, Features, Request, Route, Shrinkable, Step, Values,
+    Abilities, Answer, Ask, Backend, Fault, Kind, Remarks, Request, Route, Shrinkable, Step,
+    Values, panics, watch,
 };
 
 /// How long a server that has crashed gets to come back.
-const RESTART_TIME: Duration = Duration::from_secs(10);
+const RESTART_TIME: Duration = Duration::from_secs(60);
 const RESTART_PAUSE: Duration = Duration::from_millis(200);
 
 /// An engine that refuses this many of our own loads in a row is stuck, perhaps in a transaction that
@@ -28,13 +29,19 @@ const RESTART_PAUSE: Duration = Duration::from_millis(200);
 const REFUSED_LOADS_PER_RESTART: u32 = 10;
 const RESTARTS_IN_VAIN: u32 = 20;
 
+/// How often a check's queries are asked again, to learn which fields of a row are unsteady.
+const ROUNDS_FOR_CONTENTS: usize = 3;
+
 /// Makes a new subject like the session's, with a new connection.
 type Reopen<'a, S> = Box<dyn Fn(&Executor) -> Result<S, Fault> + 'a>;
 
 pub(crate) struct Session<'a, S: Backend> {
     /// `None` once it is closed.
     subject: Option<S>,
+    pub(super) extension: &'a dyn Extension<S>,
     reopen: Option<Reopen<'a, S>>,
+    /// All the time that has gone into starting the engine again.
+    pub(super) time_down: Duration,
     /// The last fault, if the engine has not been started again since.
     broken_by: Option<Fault>,
     /// How many cases in a row could not be loaded.
@@ -51,11 +58,12 @@ pub(crate) struct Session<'a, S: Backend> {
     /// With a reference: a digest of each answer of the last check, up to the first error.
     pub(super) digests: Vec<Result<(u64, u64), Fault>>,
     /// Failures that were met beside the work in hand, and are yet to be reported.
-    pub(super) incidents: Vec<Evidence>,
+    pub(super) incidents: Vec<Evidence<S::Record>>,
     pub(super) has_started: bool,
     pub(crate) abilities: Abilities,
     pub(crate) tally: Tally,
-    pub(super) variety: Variety,
+    pub(crate) variety: Variety,
+    unsteady: Unsteady,
     pub(super) proptest: Rc<Config>,
     pub(super) executor: Executor,
 }
@@ -78,16 +86,20 @@ pub(super) enum Checked<Id> {
 type Unsent<Id> = Result<Checked<Id>, String>;
 
 /// What is left of a session.
-pub(crate) struct Closed {
+pub(crate) struct Closed<Record> {
     pub(crate) tally: Tally,
-    pub(crate) warnings: Vec<String>,
+    pub(crate) remarks: Remarks,
     /// A failure in clearing up.
-    pub(crate) failure: Option<Evidence>,
+    pub(crate) failure: Option<Evidence<Record>>,
 }
 
 impl<'a, S: Backend> Session<'a, S> {
     /// `executor` is the one that the subject was made on.
-    pub(super) fn new(subject: S, mut executor: Executor) -> Result<Self, String> {
+    pub(crate) fn new(
+        subject: S,
+        extension: &'a dyn Extension<S>,
+        mut executor: Executor,
+    ) -> Result<Self, String> {
         let abilities = subject.abilities();
         if abilities.is_async {
             executor.start()?;
@@ -103,7 +115,10 @@ impl<'a, S: Backend> Session<'a, S> {
         }
         Ok(Self {
             subject: Some(subject),
+            extension,
             reopen: None,
+            time_down: Duration::ZERO,
+            unsteady: Unsteady::default(),
             broken_by: None,
             refused_loads: 0,
             data: None,
@@ -122,33 +137,42 @@ impl<'a, S: Backend> Session<'a, S> {
     }
 
     /// Makes a subject on a runtime of its own, and another whenever the engine must be started again.
-    #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-    pub(crate) fn open(open: impl AsyncFn() -> crate::Result<S> + 'a) -> Result<Self, String> {
+    pub(crate) fn open(
+        extension: &'a dyn Extension<S>,
+        open: impl AsyncFn() -> crate::subject::Result<S> + 'a,
+    ) -> Result<Self, String> {
         let reopen = move |executor: &Executor| {
             let opened = panics::catch(|| Ok(executor.wait(open())))?;
             opened.map_err(|error| Fault::Lost(crate::subject::describe(&*error)))
         };
         let mut executor = Executor::default();
         executor.start()?;
-        let mut session = Self::new(reopen(&executor).map_err(Fault::into_message)?, executor)?;
+        let mut session = Self::new(
+            reopen(&executor).map_err(Fault::into_message)?,
+            extension,
+            executor,
+        )?;
         session.reopen = Some(Box::new(reopen));
         Ok(session)
     }
 
     /// For a subject that is dear to make, and holds nothing that a new connection would mend.
-    #[cfg(feature = "cli")]
     pub(crate) fn without_reopening(mut self) -> Self {
         self.reopen = None;
         self
     }
 
     /// For what does no I/O. A panic there unwinds to [`search`](Self::search), which reports it.
-    pub(super) fn subject(&self) -> &S {
+    pub(crate) fn subject(&self) -> &S {
         self.subject.as_ref().expect("the session is open")
     }
 
+    pub(crate) fn subject_mut(&mut self) -> &mut S {
+        self.subject.as_mut().expect("the session is open")
+    }
+
     /// Runs one of the subject's methods to its end.
-    pub(super) fn call<T>(
+    pub(crate) fn call<T>(
         &mut self,
         work: impl AsyncFnOnce(&mut S) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
@@ -166,7 +190,7 @@ impl<'a, S: Backend> Session<'a, S> {
     }
 
     /// Starts the engine again, if a fault may have broken it. The error is a fatal one.
-    pub(super) fn recover(&mut self) -> Result<(), String> {
+    pub(crate) fn recover(&mut self) -> Result<(), String> {
         let Some(fault) = self.broken_by.take() else {
             return Ok(());
         };
@@ -177,6 +201,7 @@ impl<'a, S: Backend> Session<'a, S> {
                 opened => (opened.and_then(Result::ok), None),
             };
             let Err(error) = self.call(async |subject| subject.restart(fresh).await) else {
+                self.time_down += started.elapsed();
                 return Ok(());
             };
             if self.reopen.is_none()
@@ -195,43 +220,28 @@ impl<'a, S: Backend> Session<'a, S> {
     }
 
     pub(super) fn hurry(&mut self, is_hurried: bool) {
-        self.subject
-            .iter_mut()
-            .for_each(|subject| subject.hurry(is_hurried));
-    }
-
-    #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-    pub(crate) fn leave_out(&mut self, feature: &str) -> Result<(), String> {
-        self.subject
-            .iter_mut()
-            .try_for_each(|subject| subject.leave_out(feature))
-    }
-
-    pub(super) fn avoid(&mut self, features: &Features) {
-        self.subject
-            .iter_mut()
-            .for_each(|subject| subject.avoid(features));
+        self.extension.hurry(self.subject_mut(), is_hurried);
     }
 
     /// Lets the subject clean up.
-    pub(crate) fn close(mut self) -> Closed {
-        self.tally.refused_features = self.subject().refused_features();
-        let (mut warnings, fault) = self.clean_up();
-        warnings.extend(self.variety.warnings());
+    pub(crate) fn close(mut self) -> Closed<S::Record> {
+        let (mut remarks, fault) = self.clean_up();
+        remarks.warnings.extend(self.variety.warnings());
+        remarks.warnings.extend(self.unsteady.warning());
         Closed {
             tally: std::mem::take(&mut self.tally),
-            warnings,
+            remarks,
             failure: fault
                 .map(|fault| Evidence::of_fault("clearing up", fault))
                 .or(self.incidents.pop()),
         }
     }
 
-    /// Returns the subject's warnings, and a panic if there was one.
-    fn clean_up(&mut self) -> (Vec<String>, Option<Fault>) {
+    /// Returns the subject's remarks, and a panic if there was one.
+    fn clean_up(&mut self) -> (Remarks, Option<Fault>) {
         let finished = self.call(async |subject| {
             subject.finish().await;
-            Ok(subject.warnings())
+            Ok(subject.remarks())
         });
         self.collect_incidents();
         let subject = self.subject.take();
@@ -249,7 +259,7 @@ impl<'a, S: Backend> Session<'a, S> {
     pub(super) fn load_case(&mut self, data: &Shrinkable<S::Data>) -> Result<(), Fault> {
         let loaded = self.load(data);
         match &loaded {
-            Err(fault @ (Fault::Refused(_) | Fault::Unknown(_))) if !self.abilities.is_users => {
+            Err(fault) if fault.is_skipped() && matches!(self.abilities.kind, Kind::Scratch) => {
                 self.refused_loads += 1;
                 if self.refused_loads > REFUSED_LOADS_PER_RESTART * RESTARTS_IN_VAIN {
                     return Err(Fault::Lost(format!(
@@ -278,6 +288,7 @@ impl<'a, S: Backend> Session<'a, S> {
 
     fn put_in(&mut self, data: &Shrinkable<S::Data>) -> Result<(), Fault> {
         let mut may_retry = true;
+        watch::announce(|| "loading the data".to_owned());
         loop {
             self.recover().map_err(Fault::Lost)?;
             let loaded = self.call(async |subject| subject.load(data.value()).await);
@@ -298,6 +309,7 @@ impl<'a, S: Backend> Session<'a, S> {
     }
 
     fn apply(&mut self, input: usize, values: &Values<S::Leaf>) -> Result<(), Fault> {
+        watch::announce(|| format!("the write {:?}", values.inputs[input]));
         match self.call(async |subject| subject.write(values.inputs[input].clone()).await) {
             Err(Fault::Refused(_)) => Ok(()),
             written => written,
@@ -320,7 +332,7 @@ impl<'a, S: Backend> Session<'a, S> {
             .try_for_each(|input| self.apply(input, values))
     }
 
-    pub(super) fn build(
+    pub(crate) fn build(
         &self,
         request: &Request,
         values: &Values<S::Leaf>,
@@ -329,7 +341,7 @@ impl<'a, S: Backend> Session<'a, S> {
     }
 
     /// The answer to one request, or `None` if it cannot be said.
-    pub(super) fn ask(
+    pub(crate) fn ask(
         &mut self,
         request: &Request,
         values: &Values<S::Leaf>,
@@ -355,6 +367,7 @@ impl<'a, S: Backend> Session<'a, S> {
         if request.route == Route::Fresh {
             self.start_afresh(values)?;
         }
+        watch::announce(|| self.text_of(Some(&query), request, values));
         let answer = self.call(async |subject| subject.run(query).await)?;
         self.tally.answered += 1;
         self.variety.note(request, &answer);
@@ -405,6 +418,12 @@ impl<'a, S: Backend> Session<'a, S> {
         }
         match sent {
             Ok(()) => match self.judge(check, answers) {
+                Checked::Failed(Problem::Violation { violation, answers })
+                    if violation.is_about_contents() =>
+                {
+                    self.learn_what_is_unsteady(check, &answers, values);
+                    Ok(self.judge(check, answers))
+                }
                 Checked::Failed(_)
                     if check.law == Law::Fresh && self.loads_differ(check, values) =>
                 {
@@ -420,7 +439,43 @@ impl<'a, S: Backend> Session<'a, S> {
     fn loads_differ(&mut self, check: &Check, values: &Values<S::Leaf>) -> bool {
         let mut fresh = || self.ask(&check.queries[1].request, values).ok().flatten();
         let answers = [fresh(), fresh()].into_iter().collect::<Option<_>>();
-        answers.is_none_or(|answers| matches!(self.judge(check, answers), Checked::Failed(_)))
+        answers.is_none_or(|answers: Vec<_>| {
+            matches!(
+                check.law.verdict(&answers, self.subject().judge()),
+                Verdict::Broken(_)
+            )
+        })
+    }
+
+    /// Asks again what gave two `answers` whose rows differ in their contents. That waits until they
+    /// do, because a further query could fill a cache, and a stored case must stay what it was.
+    fn learn_what_is_unsteady(
+        &mut self,
+        check: &Check,
+        answers: &[Answer<S::Id>],
+        values: &Values<S::Leaf>,
+    ) {
+        let [first, second] = [0, 1].map(|at| &check.queries[at].request);
+        let one_page = Request {
+            ask: Ask::FirstPage,
+            ..first.clone()
+        };
+        // Once a fresh system has been asked, the used one is gone. Asking on shows what reading changes.
+        let like_the_first = &answers[usize::from(check.law == Law::Fresh)];
+        // One more page moves whatever takes turns with each request, such as the name of a replica.
+        let round = [
+            (second, Some(&answers[1])),
+            (first, Some(like_the_first)),
+            (&one_page, None),
+        ];
+        for (request, earlier) in [round; ROUNDS_FOR_CONTENTS].concat() {
+            if let (Ok(Some(again)), Some(earlier)) = (self.ask(request, values), earlier) {
+                self.unsteady.learn(earlier, &again);
+            }
+            if self.unsteady.compare(check.law, answers).is_none() {
+                break;
+            }
+        }
     }
 
     /// A check's queries in the subject's terms, or else what [`run`](Self::run) comes to without them.
@@ -447,7 +502,14 @@ impl<'a, S: Backend> Session<'a, S> {
     }
 
     pub(super) fn judge(&mut self, check: &Check, answers: Vec<Answer<S::Id>>) -> Checked<S::Id> {
-        match check.law.verdict(&answers, self.subject().judge()) {
+        let verdict = match check.law.verdict(&answers, self.subject().judge()) {
+            broken @ Verdict::Broken(_) => broken,
+            verdict => self
+                .unsteady
+                .compare(check.law, &answers)
+                .map_or(verdict, Verdict::Broken),
+        };
+        match verdict {
             Verdict::Broken(violation) => {
                 Checked::Failed(Problem::Violation { violation, answers })
             }
@@ -465,24 +527,10 @@ impl<'a, S: Backend> Session<'a, S> {
         }
     }
 
-    /// Takes over the faults that the subject met in work of its own. Says whether one is a bug.
+    /// Takes over the bugs that the subject met in work of its own. Says whether there were any.
     pub(super) fn collect_incidents(&mut self) -> bool {
-        let before = self.incidents.len();
-        #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-        for incident in self
-            .subject
-            .as_mut()
-            .map(S::take_incidents)
-            .unwrap_or_default()
-        {
-            if incident.fault.is_bug() {
-                let evidence = self.evidence_of(incident);
-                self.incidents.push(evidence);
-            } else {
-                self.tally
-                    .note_unknown(&incident.fault, || incident.statement);
-            }
-        }
+        let (incidents, before) = (self.extension.incidents(self), self.incidents.len());
+        self.incidents.extend(incidents);
         self.incidents.len() > before
     }
 }

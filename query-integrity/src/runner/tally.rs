@@ -11,10 +11,10 @@ const MOST_REASONS: usize = 20;
 const MOST_UNKNOWN: usize = 50;
 const UNSTABLE: &str = "the answers changed when asked again";
 
-/// What became of one draw of a relation's operands. Where a draw leads to several checks, the
-/// greatest outcome counts.
+/// What one draw of a relation's operands was worth. Where a draw leads to several checks, the
+/// greatest counts.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Outcome {
+pub(crate) enum Worth {
     Unsayable,
     Identical,
     Empty,
@@ -45,7 +45,8 @@ pub(crate) struct Tally {
     pub(crate) errors: u64,
     /// The checks given up because their answers changed.
     pub(crate) unstable: u64,
-    pub(crate) reasons: BTreeMap<String, u64>,
+    /// The `errors` by their reason.
+    reasons: BTreeMap<String, u64>,
     /// Those of `errors` in which the error was an unknown one.
     pub(crate) skipped_for_unknown: u64,
     /// The errors that are not known to be right or wrong, by their cause.
@@ -66,33 +67,30 @@ pub(crate) struct UnknownError {
 }
 
 impl Tally {
-    pub(super) fn record(&mut self, outcome: Outcome) {
+    pub(crate) fn record(&mut self, worth: Worth) {
         self.checks += 1;
-        *match outcome {
-            Outcome::Unsayable => &mut self.unsayable,
-            Outcome::Identical => &mut self.identical,
-            Outcome::Empty => &mut self.empty,
-            Outcome::Unmatched => &mut self.unmatched,
-            Outcome::CutOff => &mut self.cut_off,
-            Outcome::LoadsDiffer => &mut self.loads_differ,
-            Outcome::Unstable => {
-                self.add_reason(UNSTABLE.to_owned(), 1);
-                &mut self.unstable
-            }
-            Outcome::Effective => &mut self.effective,
-            Outcome::Unknown(cause) => {
+        *match worth {
+            Worth::Unsayable => &mut self.unsayable,
+            Worth::Identical => &mut self.identical,
+            Worth::Empty => &mut self.empty,
+            Worth::Unmatched => &mut self.unmatched,
+            Worth::CutOff => &mut self.cut_off,
+            Worth::LoadsDiffer => &mut self.loads_differ,
+            Worth::Unstable => &mut self.unstable,
+            Worth::Effective => &mut self.effective,
+            Worth::Unknown(cause) => {
                 self.add_reason(cause, 1);
                 self.skipped_for_unknown += 1;
                 &mut self.errors
             }
-            Outcome::Refused(reason) => {
+            Worth::Refused(reason) => {
                 self.add_reason(reason, 1);
                 &mut self.errors
             }
         } += 1;
     }
 
-    pub(super) fn note_unknown(&mut self, error: &Fault, statement: impl FnOnce() -> String) {
+    pub(crate) fn note_unknown(&mut self, error: &Fault, statement: impl FnOnce() -> String) {
         let example = || {
             format!("{}\n{}", error.message(), statement())
                 .trim_end()
@@ -133,6 +131,11 @@ impl Tally {
         })
     }
 
+    /// The checks whose answers did not hold still.
+    pub(super) fn unsteady(&self) -> u64 {
+        self.unstable + self.loads_differ
+    }
+
     /// Whether there have been at least `checks` checks, and none had queries worth sending.
     pub(super) fn has_had_nothing_to_send(&self, checks: u64) -> bool {
         self.checks >= checks && self.unsayable + self.identical == self.checks
@@ -149,7 +152,6 @@ impl Tally {
         *self.reasons.entry(reason).or_default() += times;
     }
 
-    #[cfg_attr(not(any(feature = "mongodb-bare", feature = "sql")), allow(dead_code))]
     pub(crate) fn add(&mut self, other: Tally) {
         self.cases += other.cases;
         self.queries += other.queries;
@@ -179,7 +181,6 @@ impl Tally {
     }
 
     /// How much of an engine a hunt has reached.
-    #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
     pub(crate) fn reach(&self) -> String {
         format!(
             "reached: {} of {} queries accepted, {} in a sample of them, {} refused",
@@ -188,6 +189,17 @@ impl Tally {
             counted(self.plans.len() as u64, "distinct plan"),
             counted(self.refused_features.len() as u64, "feature")
         )
+    }
+
+    /// How many checks were skipped for each reason.
+    pub(crate) fn skipped_for(&self) -> BTreeMap<&str, u64> {
+        let errors = self
+            .reasons
+            .iter()
+            .map(|(reason, times)| (reason.as_str(), *times));
+        errors
+            .chain((self.unstable > 0).then_some((UNSTABLE, self.unstable)))
+            .collect()
     }
 
     pub(crate) fn skipped(&self) -> u64 {
@@ -226,11 +238,9 @@ impl Tally {
 
     /// What the other checks came to, the most frequent first, and what to change.
     fn advice(&self) -> String {
-        let of_errors = self
+        let commonest = self
             .reasons
             .iter()
-            .filter(|(reason, _)| *reason != UNSTABLE);
-        let commonest = of_errors
             .max_by_key(|(_, times)| **times)
             .map_or("", |(reason, _)| reason);
         let errors = format!("ended in an error that is skipped, such as: {commonest}");

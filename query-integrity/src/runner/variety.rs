@@ -9,7 +9,7 @@ use crate::subject::{Abilities, Answer, Input, Request};
 const ENOUGH_ANSWERS: u64 = 200;
 
 #[derive(Default)]
-pub(super) struct Variety {
+pub(crate) struct Variety {
     /// Some condition has matched a row. Until then a negation finds every row, and that shows nothing.
     pub(super) has_matched: bool,
     /// Two queries on the same data have found different rows.
@@ -37,7 +37,7 @@ impl Variety {
         Self {
             idle_writes: abilities.has_writes.then(IdleWrites::default),
             // A list names each filter that makes no difference.
-            has_varied: abilities.list.is_some(),
+            has_varied: abilities.list().is_some(),
             ..Self::default()
         }
     }
@@ -88,7 +88,7 @@ impl Variety {
     }
 
     /// For a rule, whose every claim may be that the same two queries agree.
-    pub(super) fn allow_alike(&mut self) {
+    pub(crate) fn allow_alike(&mut self) {
         self.has_varied = true;
     }
 

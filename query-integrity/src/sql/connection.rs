@@ -9,15 +9,17 @@ use std::time::Duration;
 use super::dialect::Settings;
 use super::dialect::errors::{Class, Unusable};
 use super::select::Statement;
-use super::watchdog::Watchdog;
 use super::{Dialect, Engine, ErrorClass, Value};
 use crate::interrupt;
-use crate::runner::panics;
+use crate::subject::panics;
 use crate::subject::{Fault, Hindrance, describe};
+use crate::watchdog::Watchdog;
 
 /// PostgreSQL's settings repeat these two.
 const TIME_LIMIT_ON_OUR_DATA: Duration = Duration::from_secs(10);
 pub(super) const TIME_LIMIT_ON_THE_USERS: Duration = Duration::from_secs(60);
+/// For the first statement, which waits for the engine to start.
+const TIME_TO_START: Duration = Duration::from_secs(60);
 /// The limit while a hang is shrunk.
 const TIME_LIMIT_IN_A_HURRY: Duration = Duration::from_millis(500);
 /// How much longer we wait for a server that keeps the limit itself, before taking it to be frozen.
@@ -38,6 +40,7 @@ pub(super) struct Connection<E> {
     owner: Owner,
     watchdog: Watchdog,
     pub(super) is_hurried: bool,
+    is_starting: bool,
     /// What a statement on the user's data gets beyond the usual time limit.
     pub(super) extra_time: Duration,
     /// Why nothing is sent until [`reset`](Self::reset). An engine that starts again by itself has
@@ -70,6 +73,7 @@ impl<E: Engine> Connection<E> {
             engine,
             owner,
             is_hurried: false,
+            is_starting: false,
             extra_time: Duration::ZERO,
             down: None,
             local_settings: None,
@@ -104,6 +108,7 @@ impl<E: Engine> Connection<E> {
     async fn make_settings(&mut self) -> Result<(), Fault> {
         let lost =
             |what: &str, fault: Fault| Fault::Lost(format!("{what}: {}", fault.into_message()));
+        self.is_starting = true;
         if let Err(failed) = self.send_as_it_is("SELECT 1").await {
             let cause = match failed {
                 // SQLite reads the file for any statement.
@@ -124,6 +129,7 @@ impl<E: Engine> Connection<E> {
             };
             return Err(lost("the engine does not answer `SELECT 1`", cause));
         }
+        self.is_starting = false;
         if let (Owner::User, Some(begin)) = (self.owner, self.dialect.profile().transaction) {
             let needed = [&[begin], self.settings().for_safety].concat().join("; ");
             let refusal = format!("it is not safe to go on without `{needed}`, which failed");
@@ -185,7 +191,7 @@ impl<E: Engine> Connection<E> {
     }
 
     pub(super) async fn is_the_dialects_own(&mut self) -> bool {
-        self.is_down() || self.value(self.dialect.profile().version).await.is_some()
+        self.is_down() || self.value(self.dialect.profile().identity).await.is_some()
     }
 
     pub(super) async fn ask(&mut self, sql: &str) -> Reply {
@@ -233,6 +239,7 @@ impl<E: Engine> Connection<E> {
 
     fn time_limit(&self) -> Duration {
         match self.owner {
+            Owner::Us if self.is_starting => TIME_TO_START,
             Owner::Us => TIME_LIMIT_ON_OUR_DATA,
             Owner::User => TIME_LIMIT_ON_THE_USERS + self.extra_time,
         }
@@ -362,15 +369,11 @@ impl<E: Engine> Connection<E> {
 
     /// The query's plan, on one line.
     pub(super) async fn explain(&mut self, query: &Statement) -> Option<String> {
-        let (settings, select) = query.sql.split_at(query.sql.find("SELECT")?);
         let (explain, step) = (
             self.dialect.profile().explain,
             self.dialect.profile().plan_step,
         );
-        let rows = self
-            .ask(&format!("{settings}{explain} {select}"))
-            .await
-            .ok()?;
+        let rows = self.ask(&query.explained(explain)).await.ok()?;
         let steps: Vec<_> = rows
             .iter()
             .filter_map(|row| step(row))

@@ -12,7 +12,6 @@ mod scratch;
 mod select;
 
 mod value;
-mod watchdog;
 
 use std::time::Duration;
 
@@ -24,13 +23,14 @@ pub use engine::{Engine, ErrorClass, Setting};
 pub(crate) use sample::Sample;
 #[cfg(feature = "cli")]
 pub(crate) use sample::contents;
-pub(crate) use scratch::Scratch;
+pub(crate) use scratch::ScratchTables;
 pub use value::Value;
 
 use self::engine::Either;
-use crate::hunt::Hunt;
+use crate::engine::Hunt;
 use crate::runner::{Failure, Summary};
-use crate::subject::{Fault, Result, Subject};
+use crate::subject::{Fault, Result};
+use crate::test::{Hunter, Run, Subject, Testable};
 
 /// Makes subjects that query a SQL [`Engine`]. The relations of [`Relation::ALL`](crate::Relation::ALL) apply
 /// to all of them, and `values`, `groups`, `order` and `writes` to those on scratch tables.
@@ -65,7 +65,7 @@ impl Sql {
     ///
     /// If that database is not empty, or the engine cannot create, fill and read a table.
     pub async fn scratch<E: Engine>(engine: E) -> Result<impl Subject + use<E>> {
-        Scratch::open(engine, None).await
+        ScratchTables::open(engine, None).await
     }
 
     /// Like [`scratch`](Self::scratch), and also compares every answer with that of `reference`: a
@@ -80,7 +80,7 @@ impl Sql {
         engine: E,
         reference: R,
     ) -> Result<impl Subject + use<E, R>> {
-        Scratch::open(
+        ScratchTables::open(
             Either::UnderTest(engine),
             Some(Either::Reference(reference)),
         )
@@ -100,6 +100,29 @@ impl Sql {
         time: Duration,
         connect: impl AsyncFn() -> Result<E> + Sync,
     ) -> Result<Summary, Failure> {
-        Hunt::new(time).run(async || Scratch::open(connect().await?, None).await)
+        Hunt::new(time).run(async || ScratchTables::open(connect().await?, None).await)
+    }
+}
+
+impl<E: Engine> Subject for Sample<E> {}
+
+impl<E: Engine> Testable for Sample<E> {
+    fn test(self, run: Run) -> Result<Summary, Failure> {
+        run.on_existing(self)
+    }
+}
+
+impl<E: Engine> Subject for ScratchTables<E> {}
+
+impl<E: Engine> Testable for ScratchTables<E> {
+    fn test(self, run: Run) -> Result<Summary, Failure> {
+        run.on_scratch(self)
+    }
+
+    fn hunt(
+        open: &(impl AsyncFn() -> Result<Self> + Sync),
+        hunter: Hunter,
+    ) -> Result<Summary, Failure> {
+        hunter.run(open)
     }
 }

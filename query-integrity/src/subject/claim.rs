@@ -2,7 +2,7 @@
 
 /// How two results must relate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Comparison {
+pub(crate) enum Comparison {
     Same,
     Subset,
     Disjoint,

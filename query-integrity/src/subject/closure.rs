@@ -3,6 +3,7 @@
 use std::pin::Pin;
 
 use super::error::{IntoError, Result};
+use super::watch;
 
 /// A closure that takes the system and an `A`, and whose result converts to a `T`.
 pub(super) enum Closure<S, A, T> {
@@ -28,9 +29,10 @@ impl<S: 'static, A: 'static, T: 'static> Closure<S, A, T> {
     }
 
     pub(super) async fn call(&mut self, system: &mut S, input: A) -> Result<T> {
+        let watched = watch::Call::start();
         match self {
             Self::Sync(call) => call(system, input),
-            Self::Async(call) => call.call(system, input).await,
+            Self::Async(call) => watched.wait(call.call(system, input)).await,
         }
     }
 }

@@ -2,23 +2,24 @@
 
 /// How many words of a message name its cause.
 const WORDS_OF_A_CAUSE: usize = 12;
-const DAMAGE: &str = "the integrity check finds";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fault {
+pub(crate) enum Fault {
     /// An error that a correct system may give. The check is skipped, and counted.
     Refused(String),
     /// An error that is not known to be right or wrong. The check is skipped, and the error is
     /// listed at the end of the run.
     Unknown(String),
     /// The user's database kept a query from its answer. The check is skipped, and counted.
-    #[cfg_attr(not(any(feature = "mongodb-bare", feature = "sql")), allow(dead_code))]
     Hindered(Hindrance, String),
     /// An error that no correct system gives: corruption, an assertion, a planner error.
     Internal(String),
+    /// The engine's own check has found its data damaged. That says nothing of the cause, since
+    /// any bug in a write ends in the same few messages.
+    Damaged(String),
     /// The engine died. It may be started again.
     Crashed(String),
-    /// A statement on our own small data did not end in time.
+    /// A statement on our own small data, or a call of the user's, did not end in time.
     Hung(String),
     Panic {
         message: String,
@@ -29,8 +30,7 @@ pub enum Fault {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(not(any(feature = "mongodb-bare", feature = "sql")), allow(dead_code))]
-pub enum Hindrance {
+pub(crate) enum Hindrance {
     /// The limit that we give one statement.
     TimeLimit,
     /// Another client's lock, or a standby's recovery.
@@ -42,12 +42,17 @@ pub enum Hindrance {
 }
 
 impl Fault {
+    /// Whether it only keeps one check from its answer.
+    pub(crate) fn is_skipped(&self) -> bool {
+        matches!(
+            self,
+            Fault::Refused(_) | Fault::Unknown(_) | Fault::Hindered(..)
+        )
+    }
+
     /// Whether it is a failure of the system under test.
     pub(crate) fn is_bug(&self) -> bool {
-        !matches!(
-            self,
-            Fault::Refused(_) | Fault::Unknown(_) | Fault::Hindered(..) | Fault::Lost(_)
-        )
+        !self.is_skipped() && !matches!(self, Fault::Lost(_))
     }
 
     pub(crate) fn message(&self) -> &str {
@@ -56,6 +61,7 @@ impl Fault {
             | Fault::Unknown(message)
             | Fault::Hindered(_, message)
             | Fault::Internal(message)
+            | Fault::Damaged(message)
             | Fault::Crashed(message)
             | Fault::Hung(message)
             | Fault::Lost(message)
@@ -71,18 +77,6 @@ impl Fault {
         }
     }
 
-    /// Whether the engine's own check has found its data damaged. That says nothing of the cause,
-    /// since any bug in a write ends in the same few messages.
-    #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-    pub(crate) fn is_damage(&self) -> bool {
-        matches!(self, Fault::Internal(message) if message.starts_with(DAMAGE))
-    }
-
-    #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
-    pub(crate) fn damage(problems: &str) -> Self {
-        Fault::Internal(format!("{DAMAGE}: {problems}"))
-    }
-
     /// What faults with one cause have in common.
     pub(crate) fn cause(&self) -> String {
         match self {
@@ -93,14 +87,14 @@ impl Fault {
                 Some(location) => format!("a crash at {location}"),
                 None => "a crash".to_owned(),
             },
-            Fault::Internal(message) if message.starts_with(DAMAGE) => "damaged data".to_owned(),
+            Fault::Damaged(_) => "damaged data".to_owned(),
             other => without_values(other.message()),
         }
     }
 }
 
 /// The first line of an error without the names, values and statement that it quotes.
-fn without_values(message: &str) -> String {
+pub(crate) fn without_values(message: &str) -> String {
     let (mut plain, mut closers, mut previous) = (String::new(), Vec::new(), ' ');
     for letter in message.lines().next().unwrap_or_default().chars() {
         let is_quoted = matches!(closers.last(), Some('"' | '\'' | '`'));
@@ -136,7 +130,7 @@ fn without_values(message: &str) -> String {
 }
 
 /// The first word of the form `file.c:123`.
-fn source_location(message: &str) -> Option<&str> {
+pub(crate) fn source_location(message: &str) -> Option<&str> {
     let words = message
         .split_whitespace()
         .map(|word| word.trim_end_matches([':', ',']));

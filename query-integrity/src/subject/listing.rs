@@ -7,15 +7,14 @@ use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 /// What is known of an answer's rows beyond their identities. A row goes by its place in the answer.
-pub struct Listing {
+pub(crate) struct Listing {
     /// The number of rows on each page.
     pub(crate) pages: Vec<usize>,
     /// The page size that was asked for.
     pub(crate) page_size: Option<u32>,
-    /// The pages kept coming, with no new row on them.
-    pub(crate) is_endless: bool,
-    /// Writes a row out whole.
-    pub(crate) show: Box<dyn Fn(usize) -> String>,
+    pub(crate) ending: Ending,
+    /// Writes a row out.
+    pub(crate) show: Box<dyn Fn(usize, Layout) -> String>,
     /// Each row's sort key, if the sort has keys.
     pub(crate) keys: Option<Vec<Key>>,
     /// How a key must not compare with the next one. `None` if only the server knows their order.
@@ -23,6 +22,27 @@ pub struct Listing {
     pub(crate) figures: Vec<Figure>,
     /// The rows that break the row rule that was asked about.
     pub(crate) offenders: Vec<usize>,
+}
+
+/// How the pages of a list came to an end.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Ending {
+    Complete,
+    CutOff,
+    /// The pages kept coming, with no new row on them.
+    Endless,
+    /// The first page came again, because the request for the second had no page size.
+    StuckWithoutASize,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Layout {
+    /// All of the row, on one line.
+    Whole,
+    /// What two answers must agree on, on one line.
+    Contents,
+    /// The same with a line for each value, as `{:#?}` writes it.
+    ContentsInLines,
 }
 
 impl Debug for Listing {

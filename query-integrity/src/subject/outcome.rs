@@ -6,7 +6,6 @@ use std::fmt;
 
 use super::fault::{Fault, Hindrance};
 
-#[cfg(feature = "cli")]
 pub(crate) enum Outcome<Extent, Evidence> {
     /// It was checked this far, and nothing was wrong.
     Held(Extent),
@@ -16,7 +15,7 @@ pub(crate) enum Outcome<Extent, Evidence> {
 
 /// Something that was not checked.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Gap {
+pub(crate) struct Gap {
     /// Such as `index by_name` or `the column total`.
     pub(crate) what: String,
     pub(crate) why: Why,
@@ -24,8 +23,7 @@ pub struct Gap {
 
 /// A text in a variant is for the reader. It is often the engine's own message.
 #[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(not(feature = "cli"), allow(dead_code))]
-pub enum Why {
+pub(crate) enum Why {
     TimeRanOut,
     /// A signal or an error ended the run first.
     Stopped,
@@ -91,7 +89,6 @@ impl fmt::Display for Why {
 }
 
 /// How many of the things that a run was asked to check had each outcome.
-#[cfg(feature = "cli")]
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Outcomes {
     pub(crate) held: u64,
@@ -100,7 +97,6 @@ pub(crate) struct Outcomes {
 }
 
 /// The command's exit status.
-#[cfg(feature = "cli")]
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Status {
     /// All that was asked for was checked, and held.
@@ -112,7 +108,6 @@ pub(crate) enum Status {
     Incomplete = 3,
 }
 
-#[cfg(feature = "cli")]
 impl Outcomes {
     pub(crate) fn add<Extent, Evidence>(&mut self, outcome: &Outcome<Extent, Evidence>) {
         *match outcome {

@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::time::Duration;
 
+use super::watch::Overdue;
 use crate::subject::{Fault, describe};
 
 type ErrorTest = dyn Fn(&dyn Error) -> bool;
@@ -19,7 +20,9 @@ impl Policy {
             .expected_errors
             .iter()
             .any(|expected| expected(&*error));
-        if is_expected {
+        if error.is::<Overdue>() {
+            Fault::Hung(error.to_string())
+        } else if is_expected {
             Fault::Refused(describe(&*error))
         } else {
             Fault::Internal(describe(&*error))

@@ -8,7 +8,7 @@ use crate::expr::Expr;
 
 /// One question. What is wanted is apart from how it is fetched.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Request {
+pub(crate) struct Request {
     pub(crate) ask: Ask,
     pub(crate) route: Route,
     pub(crate) expr: Expr,
@@ -78,7 +78,7 @@ impl Ask {
 
 /// What a generated statement does beyond finding rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StatementKind {
+pub(crate) enum StatementKind {
     Values,
     Groups,
     Order,
@@ -86,7 +86,6 @@ pub enum StatementKind {
 }
 
 impl StatementKind {
-    #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
     pub(crate) const ALL: [Self; 4] = [Self::Values, Self::Groups, Self::Order, Self::Write];
 }
 
@@ -176,7 +175,7 @@ impl Options {
 
 /// The values that a case has drawn, which its requests and steps refer to by their place.
 #[derive(Clone)]
-pub struct Values<Leaf> {
+pub(crate) struct Values<Leaf> {
     /// The conditions, which `Expr::Leaf` refers to.
     pub(crate) leaves: Vec<Leaf>,
     /// Contexts, sorts, writes and statements.
@@ -184,13 +183,13 @@ pub struct Values<Leaf> {
 }
 
 /// A value of one of the user's types, which are kept out of ours.
-pub trait AnyValue: Any + Debug {}
+pub(crate) trait AnyValue: Any + Debug {}
 impl<T: Any + Debug> AnyValue for T {}
 
 pub(crate) type Input = Rc<dyn AnyValue>;
 
 #[derive(Clone, Copy)]
-pub enum InputKind {
+pub(crate) enum InputKind {
     Context,
     Sort,
     Write,

@@ -118,7 +118,7 @@ impl<C: IntoCount, E: IntoError<M>, M> IntoCount<(M,)> for Result<C, E> {
 
 /// A subject's answer to one query.
 #[derive(Debug)]
-pub enum Answer<Id> {
+pub(crate) enum Answer<Id> {
     Rows(Rows<Id>),
     Count(u64),
     List(Rows<Id>, Box<Listing>),

@@ -7,20 +7,19 @@ use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 use super::fault::Fault;
-#[cfg(any(feature = "mongodb-bare", feature = "sql"))]
 use super::request::Input;
 use crate::dice::Dice;
 
 const MOST_TURNED_DOWN: usize = 200;
 
 /// What a subject draws its values with.
-pub struct Seeds {
+pub(crate) struct Seeds {
     pub(crate) dice: Dice,
     pub(crate) proptest: Rc<Config>,
 }
 
 /// A generated value. Unlike a proptest `ValueTree` it can be copied, and simplified more than once.
-pub struct Shrinkable<T> {
+pub(crate) struct Shrinkable<T> {
     grow: Grow<T>,
     /// The steps from the value first drawn to this one: `true` simplifies, `false` steps back.
     path: Vec<bool>,
@@ -84,7 +83,6 @@ impl<T: 'static> Shrinkable<T> {
 
     /// A value whose simpler forms are listed by `simpler`, the boldest first. Repeating it must
     /// come to an end.
-    #[cfg_attr(not(any(feature = "mongodb-bare", feature = "sql")), allow(dead_code))]
     pub(crate) fn with_simpler(value: T, simpler: fn(&T) -> Vec<T>) -> Self
     where
         T: Clone,
@@ -152,7 +150,6 @@ impl<T: 'static> Shrinkable<T> {
     }
 }
 
-#[cfg(any(feature = "mongodb-bare", feature = "sql"))]
 impl Shrinkable<Input> {
     /// Like [`with_simpler`](Self::with_simpler), for a value whose type the runner does not know.
     pub(crate) fn input_with_simpler<T: Simpler>(value: T) -> Self {
@@ -165,7 +162,6 @@ impl Shrinkable<Input> {
 }
 
 /// A statement that an adapter has generated.
-#[cfg(any(feature = "mongodb-bare", feature = "sql"))]
 pub(crate) trait Simpler: Sized + std::fmt::Debug + 'static {
     /// Its simpler forms, the boldest first.
     fn simpler(&self) -> Vec<Self>;

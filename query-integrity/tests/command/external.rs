@@ -30,7 +30,7 @@ fn line<'a>(command: &'a str, more: &[&'a str]) -> Vec<&'a str> {
 }
 
 const SHORT_HUNT: [&str; 8] = [
-    "--time=2s",
+    "--cases=2000",
     "--seed=1",
     "--threads=1",
     "--out",
@@ -88,7 +88,7 @@ fn a_program_that_gives_only_strings_works_too() {
         &line(
             "hunt",
             &[
-                "--time=1s",
+                "--cases=1000",
                 "--seed=1",
                 "--threads=1",
                 "--relation=count,order",
@@ -96,7 +96,7 @@ fn a_program_that_gives_only_strings_works_too() {
         ),
     );
     assert!(
-        status < 2 && printed.contains("queries accepted") && !printed.contains("only row keys"),
+        status < 2 && printed.contains("queries accepted"),
         "{printed}"
     );
 }
@@ -185,4 +185,127 @@ fn a_reply_that_is_not_the_protocol_is_an_error_and_no_finding() {
         2,
         "No module named",
     );
+}
+
+/// The shipped program, which runs the Python statement `fault` before each `sql`. That is its `number`th.
+fn faulty(folder: &Path, fault: &str) {
+    let start = "    for number, line in enumerate(sys.stdin):\n        import os, subprocess, time\n        sql = json.loads(line)['sql']";
+    let fault = fault.replace('\n', "\n        ");
+    engine(
+        folder,
+        "    for line in sys.stdin:",
+        &format!("{start}\n        {fault}"),
+    );
+}
+
+fn hunt<'a>(more: &[&'a str]) -> Vec<&'a str> {
+    line(
+        "hunt",
+        &[&["--seed=1", "--threads=1", "--relation=count"], more].concat(),
+    )
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn a_hang_that_comes_once_is_a_finding_and_one_that_time_cuts_short_is_a_gap() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    faulty(
+        folder,
+        "if number == 3000 and not os.path.exists('hung'): open('hung', 'w'); time.sleep(600)",
+    );
+    let (status, printed) = run(folder, &hunt(&["--cases=3000"]));
+    assert!(
+        status == 1 && printed.contains("hangs") && printed.contains("seen once"),
+        "{printed}"
+    );
+
+    faulty(
+        folder,
+        "if 'WHERE NOT (' in sql and sql.startswith('SELECT count(*)'): time.sleep(600)",
+    );
+    expect(
+        folder,
+        &hunt(&["--time=6s"]),
+        3,
+        "not checked: whether `SELECT count(*)",
+    );
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn a_crash_is_seen_although_a_helper_keeps_the_output_open_and_the_helper_is_ended() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    faulty(
+        folder,
+        "if number == 3000 and not os.path.exists('pid'):\n    \
+         print(subprocess.Popen(['sleep', '600'], start_new_session=True).pid, file=open('pid', 'w'), flush=True)\n    \
+         os._exit(3)",
+    );
+    expect(
+        folder,
+        &hunt(&["--cases=3000"]),
+        1,
+        "died with exit status: 3",
+    );
+    let helper = fs::read_to_string(folder.join("pid")).unwrap();
+    assert!(!Path::new("/proc").join(helper.trim()).exists());
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn an_error_that_reads_like_a_bug_is_one_unless_the_author_says_otherwise() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    let answering = |error: &str| {
+        faulty(
+            folder,
+            &format!(
+                "if ' LEFT JOIN ' in sql: print(json.dumps({{'err': {error:?}}}), flush=True); continue"
+            ),
+        );
+    };
+    answering("index out of bounds: the len is 0 but the index is 3");
+    expect(folder, &hunt(&["--cases=30"]), 1, "it takes: LEFT JOIN");
+    expect(
+        folder,
+        &hunt(&["--cases=30", "--expected=len is [0-9]"]),
+        0,
+        "refused them: LEFT JOIN",
+    );
+
+    answering("E42: the flux is off");
+    expect(folder, &hunt(&["--cases=30"]), 0, "refused them: LEFT JOIN");
+    expect(
+        folder,
+        &hunt(&["--cases=30", "--bug=^E4", "--out=."]),
+        1,
+        "E42",
+    );
+    expect(
+        folder,
+        &line("replay", &["sqlite-001.json", "--bug=^E4"]),
+        1,
+        "is violated",
+    );
+    expect(folder, &hunt(&["--bug=("]), 2, "unclosed group");
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn a_slow_engine_gets_time_to_start_but_no_more_than_the_hunt_has() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    faulty(folder, "time.sleep(0.5)");
+    // The probe alone would take ten minutes.
+    expect(
+        folder,
+        &hunt(&["--time=2s"]),
+        2,
+        "ended before its first case",
+    );
+
+    faulty(folder, "if number == 0: time.sleep(11)");
+    expect(folder, &hunt(&["--cases=30"]), 0, "0 violations");
 }

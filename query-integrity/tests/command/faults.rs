@@ -37,8 +37,7 @@ pub(crate) fn stand_in(folder: &Path, before: &str, edit: &str) {
 
 /// Hunts with the stand-in, and returns the findings that are about a fault of this kind.
 fn hunt(folder: &Path, kind: &str) -> Vec<String> {
-    let arguments =
-        "hunt --shell ./sqlite3 --relation routes --seed 1 --time 3s --out found --json";
+    let arguments = "hunt --shell ./sqlite3 --relation routes --seed 1 --threads 1 --cases 1000 --out found --json";
     let (status, printed) = run(folder, &Vec::from_iter(arguments.split(' ')));
     assert_eq!(status, 1, "{printed}");
     let lines = printed
@@ -104,7 +103,7 @@ fn a_program_that_stays_dead_gives_a_finding_and_ends_the_hunt() {
         "[ -s dead ] && exit 1",
         &format!("/{TRIGGER}/{{e echo >dead\nQ}}"),
     );
-    let arguments = "hunt --shell ./sqlite3 --relation routes --time 5m --threads 1 --out .";
+    let arguments = "hunt --shell ./sqlite3 --relation routes --time 15s --threads 1 --out .";
     let (status, printed) = run(folder.path(), &Vec::from_iter(arguments.split(' ')));
     assert!(
         status == 1

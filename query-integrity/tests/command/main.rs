@@ -8,6 +8,7 @@ mod mongod;
 mod mongodb;
 mod released;
 mod sql;
+mod start;
 
 fn variable(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run .ci/servers"))

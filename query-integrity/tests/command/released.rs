@@ -1,4 +1,4 @@
-//! The files in `released/` are as the first release wrote them. They must stay as they are.
+//! The files in `released/` are as earlier releases wrote them. They must stay as they are.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -59,7 +59,7 @@ fn json_lines_keep_their_keys() {
         )
     };
     let hunt =
-        "hunt --shell ./sqlite3 --relation routes --seed 1 --time 1ms --threads 1 --out . --json";
+        "hunt --shell ./sqlite3 --relation routes --seed 1 --cases 1 --threads 1 --out . --json";
     let (_, printed) = run(out.path(), &Vec::from_iter(hunt.split(' ')));
     let now = parse(&printed);
     for then in parse(&fs::read_to_string(folder().join("hunt.jsonl")).unwrap()) {

@@ -185,3 +185,54 @@ fn postgres_is_hunted_in_and_left_as_it_was() {
         "0 violations",
     );
 }
+
+#[test]
+fn a_finding_whose_statements_did_not_run_does_not_hold() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    let write = |name: &str, relation: &str, queries: Value| {
+        let setup = ["CREATE TABLE t(k INT NOT NULL)"];
+        let finding = json!({ "format": 2, "engine": "sqlite", "setup": setup, "relation": relation, "ordered": true, "queries": queries });
+        fs::write(folder.join(name), finding.to_string()).unwrap();
+    };
+    write("misspelt", "runs", json!(["SELEKT k"]));
+    write("constraint", "runs", json!(["INSERT INTO t VALUES (NULL)"]));
+    write("unknown", "later", json!(["SELECT 1", "SELECT 1"]));
+    expect(
+        folder,
+        &["replay", "misspelt"],
+        2,
+        "entry 1 of `queries`: near \"SELEKT\": syntax error",
+    );
+    expect(
+        folder,
+        &["replay", "unknown"],
+        2,
+        "unknown relation `later`",
+    );
+    expect(folder, &["replay", "constraint"], 0, "`runs` holds");
+    expect(
+        folder,
+        &["replay", "constraint", "misspelt", "--json"],
+        3,
+        r#""type":"not checked""#,
+    );
+}
+
+#[test]
+fn a_server_that_does_not_start_is_an_error_with_its_last_words() {
+    let url = format!("postgres://127.0.0.1:{}", crate::mongod::free_port());
+    let arguments = [
+        "hunt",
+        "-u",
+        &url,
+        "--start",
+        "echo no such folder >&2; false",
+    ];
+    expect(
+        Path::new("."),
+        &arguments,
+        2,
+        "before the server answered\n  no such folder",
+    );
+}

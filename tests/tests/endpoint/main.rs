@@ -1,9 +1,13 @@
 //! `Endpoint`, on an API in memory. `examples/tracker` has a real application.
 
 mod api;
+mod contents;
 mod live;
 mod manners;
 mod reports;
+mod servers;
+mod stored;
+mod unchecked;
 
 use query_integrity::{FailureKind, Relation, Subject, Summary, Test};
 

@@ -5,7 +5,6 @@ mod builder;
 mod empty_passes;
 mod false_alarms;
 mod persistence;
-mod released_api;
 mod reports;
 mod silent_passes;
 

@@ -181,3 +181,26 @@ fn a_stored_case_that_the_strategies_have_changed_gets_a_warning() {
     assert_eq!(run(500, false).unwrap().warnings, [""; 0]);
     assert!(run(400, false).unwrap().warnings[0].contains("now stands for another case"));
 }
+
+#[test]
+fn a_failure_that_is_dismissed_leaves_no_line() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("stored.txt");
+    // Once, a row goes missing after a load, as it may when a clock ticks.
+    let (mut asked, was_stored) = (0, Rc::new(RefCell::new(false)));
+    let (seen, watched) = (was_stored.clone(), file.clone());
+    let subject = filters()
+        .on(Shop::sample())
+        .data(proptest::strategy::Just(()), |_, ()| ())
+        .run(move |shop, filter| {
+            asked += 1;
+            *seen.borrow_mut() |= watched.exists();
+            let extra = (asked % 50 == 1 && !*seen.borrow()).then_some(9999);
+            Vec::from_iter(shop.search(&filter).into_iter().chain(extra))
+        });
+    test(Relation::Fresh)
+        .regressions(&file)
+        .try_run(|| subject)
+        .unwrap();
+    assert!(was_stored.take() && !file.exists());
+}

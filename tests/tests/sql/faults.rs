@@ -118,7 +118,9 @@ fn mortal(deaths: &AtomicU32) -> impl Engine {
 #[test]
 fn a_hunt_starts_a_dead_engine_again_and_reports_the_cause_once() {
     let (folder, deaths) = (tempfile::tempdir().unwrap(), AtomicU32::new(0));
-    let hunt = Hunt::new(Duration::from_secs(1))
+    let hunt = Hunt::new(Duration::MAX)
+        .cases(60)
+        .threads(1)
         .seed(1)
         .relations([Relation::Not])
         .out(folder.path());

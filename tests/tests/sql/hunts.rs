@@ -5,28 +5,23 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use query_integrity::sql::{Dialect, Engine, Value};
 use query_integrity::{Failure, Hunt, Relation, Sql, Summary};
 
 use super::{memory, tampered};
 
-/// Hunts in an engine whose plain `WHERE .. GLOB` finds nothing, until `is_done` or a generous limit.
-/// A hunt ends by the clock, so a busy machine needs more time.
-fn hunt(
-    configure: impl Fn(Hunt) -> Hunt,
-    is_done: impl Fn(&Result<Summary, Failure>) -> bool,
-) -> Result<Summary, Failure> {
-    let run = |milliseconds| {
-        let hunt = Hunt::new(Duration::from_millis(milliseconds))
-            .threads(1)
-            .relations([Relation::Routes]);
-        configure(hunt.seed(1))
-            .run(async || Sql::scratch(tampered(memory(), |sql: &str| Ok(without_glob(sql)))).await)
-    };
-    [1000, 3000, 10_000]
-        .into_iter()
-        .map(run)
-        .find(is_done)
-        .unwrap_or_else(|| run(60_000))
+/// Hunts in an engine whose plain `WHERE .. GLOB` finds nothing.
+fn hunt(configure: impl Fn(Hunt) -> Hunt) -> Result<Summary, Failure> {
+    configure(in_cases(150, Relation::Routes))
+        .run(async || Sql::scratch(tampered(memory(), |sql: &str| Ok(without_glob(sql)))).await)
+}
+
+fn in_cases(cases: u64, relation: Relation) -> Hunt {
+    Hunt::new(Duration::MAX)
+        .cases(cases)
+        .threads(1)
+        .seed(1)
+        .relations([relation])
 }
 
 fn without_glob(sql: &str) -> String {
@@ -47,54 +42,181 @@ fn files(folder: &Path) -> usize {
 }
 
 #[test]
-fn a_known_cause_is_counted_under_another_seed_and_from_the_first_release_too() {
+fn a_known_cause_is_counted_under_another_seed() {
     let [found, again] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-    let report = hunt(|hunt| hunt.out(found.path()), Result::is_err)
-        .unwrap_err()
-        .to_string();
+    let report = hunt(|hunt| hunt.out(found.path())).unwrap_err().to_string();
     assert!(
         report.contains("GLOB") && report.contains("distinct plans"),
         "{report}"
     );
 
-    let is_muted = |known: &Path| {
-        let has_met_it = |hunted: &Result<Summary, Failure>| {
-            hunted.as_ref().is_ok_and(|summary| summary.repeats > 0)
-        };
-        let hunted = hunt(
-            |hunt| hunt.seed(2).known(known).out(again.path()),
-            has_met_it,
-        );
-        assert!(has_met_it(&hunted), "{hunted:?}");
-        assert_eq!(files(again.path()), 0);
-    };
-    is_muted(found.path());
-
-    let old = tempfile::tempdir().unwrap();
-    let finding = r#"{"format": 1, "engine": "sqlite", "relation": "routes",
-        "setup": ["CREATE TABLE t0(k INT, c0)", "INSERT INTO t0 VALUES (1, 'a')"],
-        "queries": ["SELECT t0.k FROM t0 WHERE t0.c0 GLOB 'a'", "SELECT t0.k FROM t0 WHERE (t0.c0 GLOB 'a') IS TRUE"]}"#;
-    fs::write(
-        old.path().join("old.JSON"),
-        format!("\u{feff}{finding}\r\n"),
-    )
+    let summary = hunt(|hunt| {
+        hunt.seed(2)
+            .known(found.path())
+            .out(again.path())
+            .keep_repeats()
+    })
     .unwrap();
-    is_muted(old.path());
+    assert!(summary.repeats > 0 && summary.cases == 150, "{summary:?}");
+    let kept = fs::read_dir(again.path().join("repeats")).unwrap();
+    assert_eq!(
+        kept.map(|folder| files(&folder.unwrap().path()))
+            .sum::<usize>() as u64,
+        summary.repeats
+    );
+    assert_eq!(files(again.path()), 1);
+}
 
-    fs::write(old.path().join("old.JSON"), finding.replace("GLOB", "LIKE")).unwrap();
+#[test]
+fn an_older_finding_is_known_by_its_traits_or_named_as_of_no_use() {
+    let old = tempfile::tempdir().unwrap();
+    let with = |traits: &str| {
+        let finding = format!(
+            r#"{{"format": 1, "engine": "sqlite", "relation": "routes", "setup": [], "queries": [] {traits}}}"#
+        );
+        fs::write(
+            old.path().join("old.JSON"),
+            format!("\u{feff}{finding}\r\n"),
+        )
+        .unwrap();
+        hunt(|hunt| hunt.known(old.path()))
+    };
     assert!(
-        hunt(|hunt| hunt.known(old.path()), Result::is_err)
+        with(r#", "traits": ["LIKE", "one table"]"#)
+            .unwrap()
+            .repeats
+            > 0
+    );
+    for (traits, reason) in [
+        ("", "it lists no `traits`"),
+        (
+            r#", "traits": ["a comparison with an integer key"]"#,
+            "its trait `a comparison with an integer key` is no feature",
+        ),
+    ] {
+        let report = with(traits).unwrap_err().to_string();
+        assert!(
+            report.contains(&format!("old.JSON is not taken as known, because {reason}")),
+            "{report}"
+        );
+    }
+    // It says nothing, so it explains nothing.
+    assert!(
+        with(r#", "traits": []"#)
             .unwrap_err()
             .to_string()
             .contains("GLOB")
     );
-    fs::write(old.path().join("broken.json"), "{").unwrap();
     assert!(
-        hunt(|hunt| hunt.known(old.path()), |_| true)
+        with(",")
             .unwrap_err()
             .to_string()
-            .contains("broken.json: not a finding")
+            .contains("old.JSON: not a finding")
     );
+}
+
+/// SQLite that dies in a negated query with any of `words`.
+fn dying_at(words: &'static [&str]) -> impl Engine {
+    let mut is_dead = false;
+    tampered(memory(), move |sql: &str| {
+        let negated = sql.split_once(" WHERE NOT (").unwrap_or_default().1;
+        is_dead |= words.iter().any(|word| negated.contains(word));
+        if is_dead {
+            Err("broken pipe".into())
+        } else {
+            Ok(sql.to_owned())
+        }
+    })
+}
+
+#[test]
+fn one_known_crash_does_not_mute_another() {
+    let known = tempfile::tempdir().unwrap();
+    let hunt = || in_cases(40, Relation::Not);
+    let first = hunt()
+        .out(known.path())
+        .run(async || Sql::scratch(dying_at(&[" GLOB "])).await);
+    assert!(first.unwrap_err().to_string().contains("it takes: GLOB"));
+
+    let both = async || Sql::scratch(dying_at(&[" GLOB ", " COLLATE "])).await;
+    let report = hunt()
+        .known(known.path())
+        .run(both)
+        .unwrap_err()
+        .to_string();
+    assert!(
+        report.contains("it takes: COLLATE") && !report.contains("it takes: GLOB"),
+        "{report}"
+    );
+}
+
+#[test]
+fn a_bug_in_glob_is_avoided_and_like_is_not() {
+    let drawn = |has_the_bug: bool| {
+        let counts = [" GLOB ", " LIKE "].map(|word| (word, AtomicUsize::new(0)));
+        let engine = async || {
+            let counting = tampered(memory(), |sql: &str| {
+                // Shrinking leaves one condition, and a case mostly has longer ones.
+                for (word, count) in counts.iter().filter(|_| sql.contains(") AND (")) {
+                    count.fetch_add(sql.contains(word).into(), Ordering::Relaxed);
+                }
+                Ok(if has_the_bug {
+                    without_glob(sql)
+                } else {
+                    sql.to_owned()
+                })
+            });
+            Sql::scratch(counting).await
+        };
+        let hunted = in_cases(400, Relation::Routes)
+            .without("R*Tree")
+            .run(engine);
+        assert!(hunted.is_err() || !has_the_bug);
+        counts.map(|(_, count)| count.into_inner())
+    };
+    let ([globs, likes], [globs_now, likes_now]) = (drawn(false), drawn(true));
+    assert!(
+        globs_now * 2 < globs && likes_now * 3 > likes * 2,
+        "{globs} {likes} {globs_now} {likes_now}"
+    );
+}
+
+#[test]
+fn the_plain_copy_renames_only_names() {
+    let copies = AtomicUsize::new(0);
+    let engine = async || {
+        let counting = tampered(memory(), |sql: &str| {
+            let is_a_copy =
+                sql.starts_with("CREATE VIRTUAL TABLE p") && sql.contains("USING rtree_i32(");
+            copies.fetch_add(is_a_copy.into(), Ordering::Relaxed);
+            Ok(sql.to_owned())
+        });
+        Sql::scratch(counting).await
+    };
+    // The bundled SQLite has bugs in such tables, so there may well be findings.
+    let _ = in_cases(150, Relation::Values).run(engine);
+    assert!(copies.into_inner() > 0);
+}
+
+#[test]
+fn an_engine_that_only_borrows_the_dialect_needs_none_of_its_settings() {
+    struct Borrower(rusqlite::Connection);
+    impl Engine for Borrower {
+        fn dialect(&self) -> Dialect {
+            Dialect::Postgres
+        }
+        async fn run(&mut self, sql: &str) -> query_integrity::Result<Vec<Vec<Value>>> {
+            self.0
+                .run(if sql == "SHOW server_version" {
+                    "SELECT '8.2.23'"
+                } else {
+                    sql
+                })
+                .await
+        }
+    }
+    let summary = in_cases(2, Relation::Count).run(async || Sql::scratch(Borrower(memory())).await);
+    assert!(summary.unwrap().effective > 0);
 }
 
 #[test]
@@ -106,12 +228,7 @@ fn a_feature_that_is_left_out_never_reaches_the_engine() {
         });
         Sql::scratch(strict).await
     };
-    let hunt = || {
-        Hunt::new(Duration::from_millis(500))
-            .seed(1)
-            .threads(1)
-            .relations([Relation::Count])
-    };
+    let hunt = || in_cases(50, Relation::Count);
     hunt()
         .without("glob")
         .without("FULL JOIN")
@@ -188,7 +305,7 @@ fn the_sqllogictest_file_fails_on_the_engine_and_passes_once_that_is_fixed() {
     }
 
     let found = tempfile::tempdir().unwrap();
-    hunt(|hunt| hunt.out(found.path()).slt(), Result::is_err).unwrap_err();
+    hunt(|hunt| hunt.out(found.path()).slt()).unwrap_err();
     let file = found.path().join("sqlite-001.slt");
     let run = |change: fn(&str) -> String| {
         Runner::new(move || async move { Ok(Driver(memory(), change)) }).run_file(&file)

@@ -1,9 +1,11 @@
 //! These need a server, named by `POSTGRES_URL`. They create only temporary objects.
 
-use query_integrity::{FailureKind, Result, Sql};
+use std::time::Duration;
+
+use query_integrity::{FailureKind, Hunt, Relation, Result, Sql};
 use tokio_postgres::{Client, NoTls};
 
-use super::{OF_STATEMENTS, RELATIONS, faulty, test};
+use super::{OF_STATEMENTS, RELATIONS, faulty, tampered, test};
 
 const SHOP: &str = r#"
     CREATE TEMP TABLE "Orders" AS SELECT i AS id, (ARRAY['ann', 'it''s', E'a\\b\n', NULL])[i % 4 + 1] AS "the customer",
@@ -105,4 +107,18 @@ fn a_safety_setting_that_cannot_be_made_is_an_error() {
             "{failure}"
         );
     }
+}
+
+#[test]
+fn a_reference_whose_floats_are_narrower_raises_no_alarm() {
+    let hunt = Hunt::new(Duration::MAX).cases(60).threads(1).seed(1);
+    let summary = hunt.relations([Relation::Values]).run(async || {
+        let narrow = |sql: &str| Ok(sql.replace(" FLOAT", " FLOAT4"));
+        Sql::scratch_with_reference(connect("").await?, tampered(connect("").await?, narrow)).await
+    });
+    let warnings = summary.unwrap().warnings.join("\n");
+    assert!(
+        warnings.contains("the width of FLOAT") && !warnings.contains("multiple assignments"),
+        "{warnings}"
+    );
 }

@@ -132,21 +132,13 @@ impl Engine for OneInteger {
 }
 
 #[test]
-fn an_engine_with_one_integer_column_gets_the_checks_of_row_keys_and_is_told() {
-    let run = |relation| {
-        test(relation, 5).try_run_async(async || Sql::scratch(OneInteger(memory())).await)
-    };
-    let warnings = run(Relation::Routes).unwrap().warnings;
-    assert!(
-        warnings
-            .iter()
-            .any(|warning| warning.contains("only row keys are checked")),
-        "{warnings:?}"
-    );
-    let failure = run(Relation::Values).unwrap_err();
+fn an_engine_that_gives_only_one_column_is_refused() {
+    let run =
+        test(Relation::Routes, 5).try_run_async(async || Sql::scratch(OneInteger(memory())).await);
+    let failure = run.unwrap_err();
     assert!(
         failure.kind() == FailureKind::NotChecked
-            && failure.to_string().contains("returns whole rows"),
+            && failure.to_string().contains("must return whole rows"),
         "{failure}"
     );
 }

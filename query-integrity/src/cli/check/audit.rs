@@ -5,10 +5,11 @@ use serde_json::json;
 use super::Run;
 use super::results::{Check, Extent, Results, What};
 use crate::cli::target::{Purpose, Target};
+use crate::engine::{Audit, Damage, Depth, Part};
 use crate::interrupt;
 use crate::relation::Relation;
 use crate::runner::Session;
-use crate::subject::{Audit, Damage, Depth, Fault, Outcome, Part, Why};
+use crate::subject::{Fault, Outcome, Why};
 
 impl<T: Target> Run<'_, T> {
     /// Goes on with what earlier turns have left open. The error ends the run.

@@ -20,10 +20,11 @@ use self::results::{Check, Results, What};
 use super::args;
 use super::console::{Console, Totals};
 use super::target::{Purpose, Source, Target};
+use crate::engine::{Contents, Depth, Object, ObjectKind, OnExisting};
 use crate::interrupt;
 use crate::relation::Relation;
 use crate::runner::{Evidence, Session};
-use crate::subject::{Contents, Depth, Fault, Object, ObjectKind, Why};
+use crate::subject::{Fault, Why};
 
 /// What the random checks of one table get without `--time`.
 const TIME_FOR_A_TABLE: Duration = Duration::from_secs(60);
@@ -300,7 +301,7 @@ impl<T: Target> Run<'_, T> {
                 fault.into_message().into()
             })
         };
-        match Session::open(open) {
+        match Session::open(&OnExisting, open) {
             Ok(session) => Ok(session.without_reopening()),
             Err(message) => Err(refusal.take().unwrap_or(Fault::Lost(message))),
         }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use glob::{MatchOptions, Pattern};
 
 use super::results::Results;
-use crate::subject::{Contents, Object, ObjectKind, Part};
+use crate::engine::{Contents, Object, ObjectKind, Part};
 
 /// How many names an error offers.
 const MOST_OFFERED: usize = 30;

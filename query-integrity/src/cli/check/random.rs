@@ -11,7 +11,7 @@ use crate::interrupt;
 use crate::relation::Relation;
 use crate::report::counted;
 use crate::runner::{Budget, Caller, Evidence, Plan, Quota, Session, Tally};
-use crate::subject::{Fault, Features, Gap, Outcome, Why};
+use crate::subject::{Fault, Gap, Outcome, Why};
 
 const SHRINKING: Budget = Budget {
     time: Duration::from_secs(30),
@@ -28,7 +28,7 @@ struct Cases<'a> {
     deadline: Option<Instant>,
     is_out_of_time: bool,
     /// The causes of the faults that other relations have met.
-    faults: &'a [Features],
+    faults: &'a [String],
     met_a_known_fault: bool,
     evidence: Option<Evidence>,
 }
@@ -43,7 +43,7 @@ impl Caller for Cases<'_> {
 
     fn first_seen(&mut self, evidence: &Evidence) -> Result<bool, String> {
         self.met_a_known_fault |=
-            evidence.fault.is_some() && self.faults.contains(&evidence.features);
+            (evidence.fault.as_ref()).is_some_and(|fault| self.faults.contains(&fault.cause()));
         Ok(!self.met_a_known_fault && self.evidence.is_none())
     }
 
@@ -98,8 +98,8 @@ impl<T: Target> Run<'_, T> {
                 if cases.is_out_of_time && session.tally.effective > 0 {
                     cut_short.push(relation.to_string());
                 }
-                let fault = cases.evidence.filter(|evidence| evidence.fault.is_some());
-                faults.extend(fault.map(|evidence| evidence.features));
+                let fault = cases.evidence.and_then(|evidence| evidence.fault);
+                faults.extend(fault.map(|fault| fault.cause()));
                 results.tally.add(std::mem::take(&mut session.tally));
                 ended
             });
@@ -116,6 +116,7 @@ impl<T: Target> Run<'_, T> {
         let closed = session.close();
         self.console.warn(
             closed
+                .remarks
                 .warnings
                 .iter()
                 .map(|warning| self.about(results, warning)),

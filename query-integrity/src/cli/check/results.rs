@@ -8,9 +8,10 @@ use serde_json::json;
 
 use super::names::Skips;
 use crate::cli::console::Console;
+use crate::engine::{Depth, Object, ObjectKind, Part};
 use crate::relation::Relation;
 use crate::runner::{Evidence, Tally};
-use crate::subject::{Depth, Fault, Gap, Hindrance, Object, ObjectKind, Outcome, Part, Why};
+use crate::subject::{Fault, Gap, Hindrance, Outcome, Why};
 
 pub(super) struct Results {
     pub(super) object: Object,

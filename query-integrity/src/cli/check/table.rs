@@ -147,7 +147,10 @@ pub(super) fn left_out(results: &Results) -> Vec<String> {
             _ => format!("{}: {why}", names.join(", ")),
         });
     let tally = &results.tally;
-    let commonest = tally.reasons.iter().max_by_key(|(_, times)| **times);
+    let commonest = tally
+        .skipped_for()
+        .into_iter()
+        .max_by_key(|(_, times)| *times);
     let skipped = commonest
         .filter(|_| tally.effective > 0)
         .map(|(reason, _)| {

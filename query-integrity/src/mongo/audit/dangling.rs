@@ -7,8 +7,9 @@ use mongodb::bson::{Bson, Document, RawDocument, doc};
 
 use super::Auditor;
 use super::sums::Sums;
+use crate::engine::{Damage, Problem};
 use crate::mongo::shell;
-use crate::subject::{Damage, Fault, Problem};
+use crate::subject::Fault;
 
 /// How often an entry must outlast the search for its document, where a writer could fake that.
 const ROUNDS: usize = 12;

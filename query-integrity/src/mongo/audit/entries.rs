@@ -9,7 +9,8 @@ use mongodb::bson::{Bson, Document, RawDocument, doc};
 
 use super::Auditor;
 use super::sums::Sums;
-use crate::subject::{Fault, WRONG_ROWS};
+use crate::engine::WRONG_ROWS;
+use crate::subject::Fault;
 
 pub(super) struct Compared {
     /// How many belong in the index.

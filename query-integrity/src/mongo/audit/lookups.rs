@@ -9,10 +9,11 @@ use super::Auditor;
 use super::entries::Entry;
 use super::text;
 use crate::dice::Dice;
+use crate::engine::{Damage, Problem, Proof, WRONG_ROWS};
 use crate::mongo::query::MongoQuery;
 use crate::mongo::shell;
 use crate::report::counted;
-use crate::subject::{Damage, Fault, Problem, Proof, WRONG_ROWS, Why};
+use crate::subject::{Fault, Why};
 
 /// How often the same wrong answer must come back. A writer fakes a round with a chance of at most
 /// a quarter, since both sides must give what they gave at first.

@@ -17,8 +17,9 @@ use mongodb::bson::{Document, doc};
 
 pub(super) use self::index::Index;
 use super::server::{self, Server};
+use crate::engine::{Audit, Damage, Depth, WRONG_ROWS};
 use crate::report::counted;
-use crate::subject::{Audit, Damage, Depth, Fault, WRONG_ROWS, Why};
+use crate::subject::{Fault, Why};
 
 /// How many documents to look up in an index whose entries were all compared, and in any other.
 const FEW: u64 = 200;

@@ -12,23 +12,22 @@ use super::features::features;
 use super::generate::Release;
 use super::reference::Reference;
 use super::setup::{COLLECTION, SHELL_DATABASE, Setup, TWIN, VIEW};
-use super::taste::Taste;
 use super::write;
-use crate::finding::Equality;
+use crate::engine::{Avoided, Equality, ErrorRules, Features, Incident, Stall};
 use crate::interrupt;
 use crate::mongo::key::{Key, integer};
 use crate::mongo::query::{MongoQuery, Operation};
 use crate::mongo::routes::Routes;
 use crate::mongo::server::Server;
 use crate::mongo::{errors, shell};
-use crate::subject::{Answer, Fault, Features, Incident};
+use crate::subject::{Answer, Fault};
 
 /// How long to wait for the scratch database to go, once the user has interrupted the command.
 const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(3);
 /// The same otherwise.
 const USUAL_TIME_TO_CLEAN_UP: Duration = Duration::from_secs(45);
 
-pub(in crate::mongo) struct Scratch {
+pub(crate) struct ScratchCollection {
     pub(in crate::mongo) server: Server,
     pub(in crate::mongo) version: String,
     pub(in crate::mongo) release: Release,
@@ -37,7 +36,9 @@ pub(in crate::mongo) struct Scratch {
     pub(in crate::mongo) routes: Routes,
     /// Those of `setup`.
     pub(super) features: Features,
-    pub(in crate::mongo) taste: Taste,
+    pub(super) avoided: Avoided,
+    pub(crate) error_rules: Option<ErrorRules>,
+    pub(super) stall: Stall,
     pub(in crate::mongo) reference: Option<Box<Reference>>,
     /// The script of the last load, if it was completed.
     loaded: Option<String>,
@@ -51,7 +52,7 @@ pub(in crate::mongo) struct Scratch {
     pub(in crate::mongo) incidents: Vec<Incident>,
 }
 
-impl Scratch {
+impl ScratchCollection {
     pub(in crate::mongo) async fn new(client: &Client) -> Result<Self, String> {
         let server = Server::scratch(
             client.database(&format!("query_integrity_scratch_{}", ObjectId::new())),
@@ -71,7 +72,9 @@ impl Scratch {
             setup,
             routes,
             features: Features::new(),
-            taste: Taste::default(),
+            avoided: Avoided::default(),
+            error_rules: None,
+            stall: Stall::default(),
             reference: None,
             loaded: None,
             has_twin: false.into(),
@@ -126,7 +129,7 @@ impl Scratch {
 
     /// Makes the collection. Documents and indexes that the server refuses are left out, since
     /// only it knows which arrays an index can hold.
-    pub(in crate::mongo) async fn load(&mut self, setup: Setup) -> Result<(), Fault> {
+    pub(super) async fn make(&mut self, setup: Setup) -> Result<(), Fault> {
         let script = setup.script();
         if self.loaded.as_ref() == Some(&script) && !self.is_written.get() {
             // Shrinking a query loads the same data again and again.
@@ -199,11 +202,10 @@ impl Scratch {
                 Ok(_) => taken.push(index.clone()),
                 Err(fault @ Fault::Unknown(_)) => {
                     refusal = refusal.or(Some(format!("index {number}: {}", fault.message())));
-                    self.incidents.push(Incident {
+                    self.incidents.push(Incident::new(
                         fault,
-                        setup: Vec::new(),
-                        statement: format!("createIndexes {}", shell::document(index)),
-                    });
+                        format!("createIndexes {}", shell::document(index)),
+                    ));
                 }
                 Err(Fault::Refused(cause)) => {
                     refusal = refusal.or(Some(format!("index {number}: {cause}")))
@@ -362,8 +364,11 @@ impl Scratch {
             .and_then(integer)
     }
 
-    /// The driver connects again by itself, so this only waits for the server.
-    pub(in crate::mongo) async fn restart(&mut self) -> Result<(), Fault> {
+    /// Goes on in the same database. The client of `fresh` already knows that the server is back.
+    pub(super) async fn reconnect(&mut self, fresh: Option<Self>) -> Result<(), Fault> {
+        if let Some(fresh) = fresh {
+            self.server.db = fresh.server.db.client().database(self.server.db.name());
+        }
         self.loaded = None;
         self.server.command(doc! { "ping": 1 }).await.map(drop)
     }
@@ -381,7 +386,12 @@ impl Scratch {
         } else {
             USUAL_TIME_TO_CLEAN_UP
         };
-        let cause = match tokio::time::timeout(time, self.server.db.drop()).await {
+        let cause = match tokio::time::timeout(
+            time.min(interrupt::time_left().max(TIME_TO_CLEAN_UP)),
+            self.server.db.drop(),
+        )
+        .await
+        {
             Ok(Ok(())) => return,
             Ok(Err(error)) => errors::fault(&error, false).into_message(),
             Err(_) => "the server does not answer".to_owned(),

@@ -1,17 +1,43 @@
 //! What the runner draws from scratch space: collections, conditions and statements.
 
+use std::cell::LazyCell;
+
 use mongodb::bson::Document;
 
-use super::database::Scratch;
+use super::database::ScratchCollection;
 use super::features::{features, of_conditions};
 use super::statement::Statement;
 use super::{Setup, generate, stages};
 use crate::dice::Dice;
+use crate::engine::Features;
 use crate::subject::StatementKind;
 
-impl Scratch {
+/// After so many draws the last one is taken, since nothing else may be possible.
+const MOST_DRAWS: usize = 1000;
+
+impl ScratchCollection {
+    /// Draws until the `features` of what was drawn are none that are to be avoided.
+    fn draw_welcome<T>(
+        &self,
+        dice: &mut Dice,
+        draw: impl Fn(&mut Dice) -> T,
+        features: impl Fn(&T) -> Features,
+    ) -> T {
+        let (left_out, mut drawn) = (&self.avoided.left_out, draw(dice));
+        for _ in 0..MOST_DRAWS {
+            let (bugs, features) = (self.avoided.draw(dice), LazyCell::new(|| features(&drawn)));
+            if !left_out.iter().any(|name| features.contains(*name))
+                && !bugs.iter().any(|bug| bug.is_subset(&features))
+            {
+                break;
+            }
+            drawn = draw(dice);
+        }
+        drawn
+    }
+
     pub(in crate::mongo) fn draw_setup(&self, dice: &mut Dice) -> Setup {
-        self.taste.draw(
+        self.draw_welcome(
             dice,
             |dice| generate::generate(self.release, dice),
             |setup| features(setup, &[], &[]),
@@ -25,8 +51,7 @@ impl Scratch {
     ) -> Document {
         let of =
             |condition: &Document| of_conditions(self.features.clone(), &self.setup, &[condition]);
-        self.taste
-            .draw(dice, |dice| self.setup.condition(beside, dice), of)
+        self.draw_welcome(dice, |dice| self.setup.condition(beside, dice), of)
     }
 
     pub(in crate::mongo) fn draw_statement(
@@ -43,7 +68,7 @@ impl Scratch {
                     .as_slice(),
             )
         };
-        self.taste.draw(
+        self.draw_welcome(
             dice,
             |dice| stages::statement(kind, &self.setup, self.release, dice),
             of,

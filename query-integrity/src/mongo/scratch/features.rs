@@ -1,14 +1,36 @@
-//! Names what is unusual about a shrunk failure, so that its repeats can be told from new causes.
+//! The features of a case: plain facts about what it is made of.
 
 use mongodb::bson::{Bson, Document};
 
 use super::Setup;
+use crate::engine::{Feature, Features};
 use crate::mongo::condition::{descendants, has_position};
 use crate::mongo::key::integer;
 use crate::mongo::query::{MongoQuery, Operation};
-use crate::subject::Features;
 
 const FAR_DATE: &str = "a date at the ends of 32-bit time";
+
+/// Those that a user can leave out.
+const OPTIONAL: &str = "a time series, a clustered collection, a collation, a view, a compound index, a wildcard index, \
+    a sparse index, a hashed index, a partial index, an array position, an array, NaN, MinKey as operand, \
+    MaxKey as operand, null as operand, a bit test, $all, $elemMatch, $exists, $expr, $jsonSchema, $mod, $regex, $size, $type, \
+    distinct, $group, $lookup, $graphLookup, $unwind, $setWindowFields, $redact, $unionWith, an update, a delete";
+/// The rest, but for further operators.
+const OTHERS: &str = "an index, a nested path in the view, a cached plan, a projection, a limit, a computed group key, \
+    a stored MinKey or MaxKey, the time field, an array or a document as operand, a huge number as operand, \
+    several conditions, a sort, a count";
+/// Any bug in the bounds of a scan shows under now this comparison and now that.
+const INCIDENTAL: [&str; 1] = ["a range"];
+
+pub(super) fn vocabulary() -> Vec<Feature> {
+    let others = OTHERS.split(", ").chain([FAR_DATE]).map(Feature::new);
+    let incidental = INCIDENTAL.map(|name| Feature {
+        is_incidental: true,
+        ..Feature::new(name)
+    });
+    let optional = OPTIONAL.split(", ").map(Feature::optional);
+    optional.chain(others).chain(incidental).collect()
+}
 
 pub(in crate::mongo) fn features(
     setup: &Setup,
@@ -170,10 +192,6 @@ pub(super) fn of_conditions(
         }
     }
     note(leaves.len() > 1, "several conditions");
-    // A bucket that is out of range is missed by any comparison, so which one is no cause.
-    if features.contains(FAR_DATE) {
-        features.remove("a range");
-    }
     features
 }
 

@@ -3,6 +3,7 @@
 //! `generate` draws a `setup`, and `stages` a `statement` on it. `database` makes the collection and
 //! asks it, with the help of `write` and `reference`.
 
+mod backend;
 mod database;
 mod draw;
 mod features;
@@ -14,11 +15,8 @@ mod setup;
 mod shrink;
 mod stages;
 mod statement;
-mod taste;
 mod values;
 mod write;
 
-pub(super) use self::database::Scratch;
-pub(super) use self::setup::Setup;
-pub(super) use self::shrink::simpler_together;
-pub(super) use self::statement::{Statement, routes as statement_routes};
+pub(crate) use self::database::ScratchCollection;
+use self::setup::Setup;

@@ -3,40 +3,18 @@
 use mongodb::bson::{Document, doc};
 use serde_json::{Value, json};
 
-use super::database::{Scratch, row_key};
+use super::database::{ScratchCollection, row_key};
 use super::features::features;
-use crate::finding::{Equality, Role};
+use crate::engine::{Equality, Features, Recorder, Role};
+use crate::expr::leaves_of;
 use crate::mongo::json;
 use crate::mongo::key::Key;
 use crate::mongo::query::MongoQuery;
-use crate::relation::Relation;
-use crate::subject::{Features, Recorder};
+use crate::subject::{Backend, Request, Values};
 
-impl Recorder<Document, MongoQuery, Key> for Scratch {
-    fn engine(&self) -> &str {
-        "mongodb"
-    }
-
-    fn version(&self) -> &str {
-        &self.version
-    }
-
+impl Recorder for ScratchCollection {
     fn record_setup(&self) -> Value {
         json!(self.setup)
-    }
-
-    fn setup_fits_format_1(&self) -> bool {
-        !self.setup.needs_indexes_first()
-    }
-
-    fn turns(&self, relation: &Relation) -> usize {
-        match relation {
-            // A write takes ten round trips or more, and some pipelines as long.
-            Relation::Writes => 1,
-            Relation::Values => 2,
-            Relation::Groups | Relation::Order => 4,
-            _ => 8,
-        }
     }
 
     fn record_query(&self, query: &MongoQuery) -> Vec<(Value, Role)> {
@@ -68,7 +46,12 @@ impl Recorder<Document, MongoQuery, Key> for Scratch {
         }
     }
 
-    fn features(&self, leaves: &[&Document], queries: &[MongoQuery]) -> Features {
-        features(&self.setup, leaves, queries)
+    fn features(&self, requests: &[&Request], values: &Values<Document>) -> Features {
+        let leaves = leaves_of(requests.iter().map(|request| &request.expr));
+        let leaves = Vec::from_iter(leaves.into_iter().map(|at| &values.leaves[at]));
+        let queries = requests
+            .iter()
+            .filter_map(|request| self.build(request, values));
+        features(&self.setup, &leaves, &Vec::from_iter(queries))
     }
 }

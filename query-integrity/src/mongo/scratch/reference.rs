@@ -1,20 +1,20 @@
 //! A second server, which is given the collection that the first has accepted.
 
-use super::database::Scratch;
+use super::database::ScratchCollection;
 use super::setup::Setup;
 use crate::mongo::key::Key;
 use crate::mongo::query::MongoQuery;
 use crate::subject::{Answer, Fault};
 
 pub(in crate::mongo) struct Reference {
-    pub(in crate::mongo) scratch: Scratch,
+    pub(in crate::mongo) scratch: ScratchCollection,
     /// How loading the present case went. `None` until its first query.
     pub(super) loaded: Option<Result<(), Fault>>,
 }
 
-impl Scratch {
+impl ScratchCollection {
     /// Generates only what both servers have.
-    pub(in crate::mongo) fn with_reference(mut self, scratch: Scratch) -> Self {
+    pub(in crate::mongo) fn with_reference(mut self, scratch: ScratchCollection) -> Self {
         self.release = self.release.min(scratch.release);
         self.reference = Some(Box::new(Reference {
             scratch,

@@ -4,16 +4,16 @@ use mongodb::bson::rawdoc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::database::{Scratch, row_key};
+use super::database::{ScratchCollection, row_key};
 use super::setup::Setup;
-use crate::finding::{Finding, REFERENCE, RUNS};
+use crate::engine::{Finding, REFERENCE, RUNS};
 use crate::mongo::json;
 use crate::mongo::key::{Key, integer};
 use crate::mongo::query::{MongoQuery, Operation};
 use crate::subject::{Answer, Fault};
 
-impl Scratch {
-    pub(in crate::mongo) async fn replay(
+impl ScratchCollection {
+    pub(super) async fn answers_of(
         &mut self,
         finding: &Finding,
     ) -> Result<Vec<Answer<Key>>, Fault> {

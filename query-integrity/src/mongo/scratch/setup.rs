@@ -22,7 +22,7 @@ pub(super) const SHELL_DATABASE: &str = "scratch";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(into = "Stored", try_from = "Stored")]
-pub struct Setup {
+pub(crate) struct Setup {
     pub(super) options: Document,
     /// Each has a unique integer `k`.
     pub(super) documents: Vec<Document>,

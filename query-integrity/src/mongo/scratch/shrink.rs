@@ -22,6 +22,7 @@ impl Setup {
             }
             run /= 2;
         }
+        simpler.extend(self.with_documents_first());
         simpler.extend(self.collation.iter().map(|_| Self {
             collation: None,
             ..self.clone()

@@ -9,7 +9,7 @@ use super::generate::{Release, stage};
 use super::setup::{COLLECTION, LARGE, Setup};
 use super::statement::{Form, Statement};
 use crate::dice::Dice;
-use crate::finding::Equality;
+use crate::engine::Equality;
 use crate::mongo::condition::{Field, has_position};
 use crate::subject::StatementKind;
 

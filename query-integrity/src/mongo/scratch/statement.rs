@@ -5,7 +5,7 @@ use std::rc::Rc;
 use mongodb::bson::{Bson, Document, doc};
 
 use super::setup::{COLLECTION, Setup, TWIN};
-use crate::finding::Equality;
+use crate::engine::Equality;
 use crate::mongo::condition::descendants;
 use crate::mongo::query::{MongoQuery, Operation, Write};
 use crate::mongo::routes::{Routes, Way};

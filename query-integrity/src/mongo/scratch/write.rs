@@ -3,14 +3,14 @@
 
 use mongodb::bson::{Bson, Document, doc};
 
-use super::database::Scratch;
+use super::database::ScratchCollection;
 use super::setup::{COLLECTION, SHELL_DATABASE};
 use crate::mongo::key::{Key, integer};
 use crate::mongo::query::{MongoQuery, Operation, Write};
 use crate::mongo::{errors, shell};
 use crate::subject::{Answer, Fault};
 
-impl Scratch {
+impl ScratchCollection {
     /// The answer is every document after the write, read with the query's hint and projection.
     pub(super) async fn write(
         &self,
@@ -96,9 +96,12 @@ impl Scratch {
     /// Asks the server whether every index agrees with the documents.
     async fn validate(&self) -> Result<(), Fault> {
         match self.server.command(doc! { "validate": COLLECTION }).await {
-            Ok(report) if report.get("valid") == Some(&Bson::Boolean(false)) => Err(Fault::damage(
-                &shell::value(report.get("errors").unwrap_or(&Bson::Null)),
-            )),
+            Ok(report) if report.get("valid") == Some(&Bson::Boolean(false)) => {
+                Err(Fault::Damaged(format!(
+                    "the integrity check finds: {}",
+                    shell::value(report.get("errors").unwrap_or(&Bson::Null))
+                )))
+            }
             Ok(_) | Err(Fault::Refused(_) | Fault::Unknown(_)) => Ok(()),
             Err(fault) => Err(fault),
         }

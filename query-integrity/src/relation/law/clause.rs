@@ -14,7 +14,10 @@ pub(super) enum Clause {
     Within(Side, Side),
     /// A validator's own `same`.
     Alike,
+    /// A count is the number of rows.
     Counted,
+    /// Two counts are the same.
+    CountedAlike,
     /// What a law about lists has to say, which is no statement about multisets.
     Complaint(Box<Complaint>),
 }
@@ -24,6 +27,8 @@ pub(super) struct Complaint {
     pub(super) headline: String,
     pub(super) got: String,
     pub(super) expected: String,
+    /// The rows are the right ones, and only what they hold differs.
+    pub(super) is_about_contents: bool,
 }
 
 /// A multiset made of answers.
@@ -49,7 +54,7 @@ impl Clause {
             Clause::Within(narrow, _) => answers[narrow.answers()]
                 .iter()
                 .any(|answer| answer.size() > 0),
-            Clause::Alike | Clause::Counted | Clause::Complaint(_) => true,
+            Clause::Alike | Clause::Counted | Clause::CountedAlike | Clause::Complaint(_) => true,
         }
     }
 
@@ -66,7 +71,7 @@ impl Clause {
                 &narrow.rows(answers),
                 &wide.rows(answers),
             ),
-            Clause::Alike | Clause::Counted | Clause::Complaint(_) => true,
+            Clause::Alike | Clause::Counted | Clause::CountedAlike | Clause::Complaint(_) => true,
         }
     }
 }

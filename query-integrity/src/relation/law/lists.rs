@@ -6,7 +6,7 @@ use std::hash::Hash;
 use super::clause::{Clause, Complaint};
 use super::counts::Place;
 use super::{Law, Verdict, Violation};
-use crate::subject::{Answer, Figure, Judge, Key, Listing, Number, Whence};
+use crate::subject::{Answer, Ending, Figure, Judge, Key, Listing, Number, Whence};
 
 /// `None` if it is up to the laws about multisets.
 pub(super) fn verdict<Id: Eq + Hash>(
@@ -14,17 +14,12 @@ pub(super) fn verdict<Id: Eq + Hash>(
     answers: &[Answer<Id>],
     judge: Option<&Judge<Id>>,
 ) -> Option<Verdict> {
-    if let Some(listing) = answers
+    if let Some(verdict) = answers
         .iter()
         .filter_map(Answer::listing)
-        .find(|listing| listing.is_endless)
+        .find_map(never_ends)
     {
-        let got = format!(
-            "{} pages, and on the last ones no new row",
-            listing.pages.len()
-        );
-        let expected = "an empty page, or no cursor. If the server tells the last page in another way, add `.has_more(..)`";
-        return Some(broken("the paging never ends", got, expected, []));
+        return Some(verdict);
     }
     let same_rows = || Law::Same.verdict(answers, judge);
     Some(match law {
@@ -46,6 +41,24 @@ pub(super) fn verdict<Id: Eq + Hash>(
     })
 }
 
+fn never_ends(listing: &Listing) -> Option<Verdict> {
+    let (got, expected) = match listing.ending {
+        Ending::Complete | Ending::CutOff => return None,
+        Ending::Endless => (
+            format!(
+                "{} pages, and on the last ones no new row",
+                listing.pages.len()
+            ),
+            "an empty page, or no cursor. If the server tells the last page in another way, add `.has_more(..)`",
+        ),
+        Ending::StuckWithoutASize => (
+            "the first page again in place of the second, when no page size is given".to_owned(),
+            "the next rows, as with a page size. If clients must give one, set it in `.params(..)`",
+        ),
+    };
+    Some(broken("the paging never ends", got, expected, []))
+}
+
 fn broken(
     headline: impl Into<String>,
     got: String,
@@ -56,6 +69,7 @@ fn broken(
         headline: headline.into(),
         got,
         expected: expected.into(),
+        is_about_contents: false,
     };
     Verdict::Broken(Violation {
         clause: Clause::Complaint(complaint.into()),

@@ -1,6 +1,7 @@
 //! The verdict on a check's answers.
 
 mod clause;
+mod contents;
 mod counts;
 mod lists;
 mod violation;
@@ -9,6 +10,7 @@ use std::hash::Hash;
 use std::ops::Range;
 
 use self::clause::{Clause, Side};
+pub(crate) use self::contents::Unsteady;
 use self::counts::MOST_QUERIES;
 pub(crate) use self::violation::Violation;
 use crate::expr::Op;
@@ -61,7 +63,6 @@ pub(crate) enum Verdict {
 
 impl Law {
     /// How many queries the law is about.
-    #[cfg_attr(not(any(feature = "mongodb-bare", feature = "sql")), allow(dead_code))]
     pub(crate) fn queries(self) -> std::ops::RangeInclusive<usize> {
         match self {
             Law::Recounted | Law::EachRow => 1..=1,
@@ -150,7 +151,7 @@ impl Law {
             (Law::Same, _) if matches!(answers, [Answer::Count(_), Answer::Count(_)]) => {
                 return match answers[0].size() == answers[1].size() {
                     true => Verdict::Held,
-                    false => broken(Clause::Counted),
+                    false => broken(Clause::CountedAlike),
                 };
             }
             (Law::Same, None) if is_complete && answers[0].ids() == answers[1].ids() => {

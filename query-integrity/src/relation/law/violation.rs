@@ -35,6 +35,10 @@ impl Violation {
         }
     }
 
+    pub(crate) fn is_about_contents(&self) -> bool {
+        matches!(&self.clause, Clause::Complaint(complaint) if complaint.is_about_contents)
+    }
+
     /// The offending rows, given the answers that it is about.
     pub(crate) fn rows_in<'a, Id>(
         &self,
@@ -60,6 +64,7 @@ impl Violation {
                 return (Some(&complaint.got), complaint.expected.clone());
             }
             Clause::Counted => "a count that is the number of rows".to_owned(),
+            Clause::CountedAlike => "the same count in both".to_owned(),
             Clause::Alike => "the same rows in both".to_owned(),
             Clause::Apart(a, b) => format!("no row in both `{}` and `{}`", labels[*a], labels[*b]),
             Clause::Within(narrow, wide) => format!(
@@ -79,12 +84,10 @@ impl Violation {
         match &self.clause {
             Clause::Complaint(complaint) => (complaint.headline.clone(), "row".to_owned()),
             Clause::Counted => (
-                match labels[1].starts_with("count") {
-                    true => "the two counts differ".to_owned(),
-                    false => "the count of `A` is not the number of its rows".to_owned(),
-                },
+                "the count of `A` is not the number of its rows".to_owned(),
                 String::new(),
             ),
+            Clause::CountedAlike => ("the two counts differ".to_owned(), String::new()),
             Clause::Alike => {
                 by_validator(format!("`{}` and `{}` are the same", labels[0], labels[1]))
             }

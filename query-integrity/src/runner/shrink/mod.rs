@@ -11,10 +11,21 @@ use self::values::Start;
 use crate::subject::Backend;
 
 impl<S: Backend> Shrinker<'_, '_, S> {
-    /// Takes the few steps that give failures with one cause the same features.
-    pub(super) fn for_grouping(mut self, may_use_routes: bool) {
+    /// Takes out the most that few trials can: earlier steps, then rows, then conditions.
+    pub(super) fn largest_gains(&mut self) {
+        self.history();
+        match self.session.abilities.kind.has_strategies() {
+            true => self.rows_in_leaps(),
+            // An adapter lists its boldest simplifications first anyway.
+            false => _ = self.data(),
+        }
         self.expressions();
-        if may_use_routes {
+    }
+
+    /// Puts a wrong answer into the form that failures with the same cause get too.
+    pub(super) fn for_grouping(&mut self, may_use_routes: bool) {
+        self.expressions();
+        if may_use_routes && self.failing.witness.problem.fault().is_none() {
             self.recast_as_routes();
             self.expressions();
         }

@@ -7,7 +7,7 @@ use super::shrinker::Shrinker;
 use crate::expr::{Expr, leaves_of, shapes, smaller};
 use crate::relation::{Check, Definition, Given, Relation};
 use crate::runner::failing::Trial;
-use crate::subject::{Backend, Options, Request, Route, Step};
+use crate::subject::{Backend, Kind, Options, Request, Route, Step};
 
 /// How many unrelated small checks to try, once the failing one has no smaller part that fails.
 const MOST_FRESH_CHECKS: usize = 600;
@@ -33,7 +33,7 @@ impl<S: Backend> Shrinker<'_, '_, S> {
             },
         ];
         let checks = changes.map(|change| present.check.for_request(change));
-        let is_scratch = present.data.is_some() && !self.session.abilities.is_users;
+        let is_scratch = matches!(self.session.abilities.kind, Kind::Scratch);
         let mut checks = (checks.into_iter().flatten()).take_while(|check| *check != present.check);
         is_scratch
             && checks.any(|check| {
@@ -68,7 +68,7 @@ impl<S: Backend> Shrinker<'_, '_, S> {
                 .requests()
                 .any(|request| request.route == Route::Named(name.clone()))
         };
-        let routes = self.session.subject().routes().into_iter().enumerate();
+        let routes = self.session.subject().routes(None).into_iter().enumerate();
         let routes: Vec<_> = routes
             .filter(|(at, name)| *at < 3 || is_taken(name))
             .map(|(_, name)| name)
@@ -110,7 +110,7 @@ impl<S: Backend> Shrinker<'_, '_, S> {
     }
 
     /// Drops earlier queries: all of them, then by halves, and at last one by one.
-    fn history(&mut self) -> bool {
+    pub(super) fn history(&mut self) -> bool {
         let before = self.present().history.len();
         let mut chunk = before;
         while chunk > 0 {

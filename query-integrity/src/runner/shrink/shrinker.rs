@@ -13,19 +13,31 @@ use crate::subject::Backend;
 /// A quick confirmation for each step. The result gets the full one.
 const ROUNDS_PER_STEP: u32 = 2;
 
-/// When shrinking must stop.
+/// About how many trials it takes to shrink a failure.
+const USUAL_TRIALS: u32 = 300;
+
+/// When shrinking must stop. The time that an engine needs to start again does not count.
 #[derive(Clone, Copy)]
 pub(crate) struct Budget {
     pub(crate) time: Duration,
     pub(crate) steps: u32,
 }
 
+impl Budget {
+    /// Whether trials that take as long as `trial` would use it up before shrinking is done.
+    pub(in crate::runner) fn is_tight_for(self, trial: Duration) -> bool {
+        self.steps < USUAL_TRIALS || trial.saturating_mul(USUAL_TRIALS) > self.time
+    }
+}
+
 pub(in crate::runner) struct Shrinker<'a, 's, S: Backend> {
     pub(super) session: &'a mut Session<'s, S>,
     pub(super) failing: &'a mut FailingCase<S>,
     budget: Budget,
-    caller: &'a dyn Caller,
+    caller: &'a dyn Caller<S::Record>,
     started: Instant,
+    /// That of the session, at the start.
+    time_down: Duration,
     /// The failure as it was fully confirmed, once a smaller one has taken its place.
     original: Option<Witness<S>>,
     /// Checks that did not fail on the present data and values.
@@ -37,10 +49,11 @@ impl<'a, 's, S: Backend> Shrinker<'a, 's, S> {
         session: &'a mut Session<'s, S>,
         failing: &'a mut FailingCase<S>,
         budget: Budget,
-        caller: &'a dyn Caller,
+        caller: &'a dyn Caller<S::Record>,
     ) -> Self {
         failing.cut_short = false;
         Self {
+            time_down: session.time_down,
             session,
             failing,
             budget,
@@ -64,7 +77,11 @@ impl<'a, 's, S: Backend> Shrinker<'a, 's, S> {
     /// The same, for a trial that `relation` made.
     pub(super) fn attempt_as(&mut self, relation: Relation, trial: Trial<S>) -> bool {
         self.failing.cut_short |= self.budget.steps == 0
-            || self.started.elapsed() > self.budget.time
+            || self
+                .started
+                .elapsed()
+                .saturating_sub(self.session.time_down - self.time_down)
+                > self.budget.time
             || self.caller.must_stop();
         if self.failing.cut_short {
             return false;
@@ -103,17 +120,10 @@ impl<'a, 's, S: Backend> Shrinker<'a, 's, S> {
         true
     }
 
-    /// Gives the smallest failure its last form and the full confirmation, or else goes back to the first.
-    pub(super) fn conclude(mut self) {
-        if let Some(data) = &self.present().data {
-            if let Some(plainest) = self.session.subject().plainest(&data.value()) {
-                let trial = Trial {
-                    data: Some(plainest),
-                    ..self.present().clone()
-                };
-                self.take_if_failing(self.failing.relation.clone(), trial);
-            }
-        } else if let Some(original) = self.original
+    /// On data that is not ours, gives the smallest failure the full confirmation, or else goes back to the first.
+    pub(super) fn conclude(self) {
+        if self.present().data.is_none()
+            && let Some(original) = self.original
             && self.failing.confirmation != Confirmation::SteadyMain
         {
             let Witness { trial, problem, .. } = &self.failing.witness;

@@ -13,6 +13,9 @@ use crate::subject::{Backend, Shrinkable, Step};
 /// rows, a removal shortens the text by more than a simpler value does.
 const MOST_ROWS_TO_REMOVE: usize = 40;
 
+/// How many rows a slow subject is first tried without.
+const FIRST_LEAP: usize = 4;
+
 /// Where the walk through a value's simplifications begins.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Start {
@@ -37,6 +40,53 @@ impl<S: Backend> Shrinker<'_, '_, S> {
         )
     }
 
+    /// Removes rows many at a time. proptest offers one removal after the other, before it touches a
+    /// value, so this takes several for granted and tries only the last.
+    pub(super) fn rows_in_leaps(&mut self) {
+        let Some(mut here) = self.present().data.clone() else {
+            return;
+        };
+        let (mut was_kept, mut leap) = (true, FIRST_LEAP);
+        while !self.failing.cut_short {
+            let commas = |data: &S::Data| {
+                self.session
+                    .subject()
+                    .outline_data(data)
+                    .matches(',')
+                    .count()
+            };
+            let present = self.present().data.as_ref().expect("it has data");
+            let (mut walk, mut length) = (here.walk(), commas(&present.value()));
+            let (mut kept, mut removals) = (was_kept, Vec::new());
+            while removals.len() < leap && walk.step(kept) {
+                match commas(&walk.value()) {
+                    shorter if shorter < length => {
+                        length = shorter;
+                        removals.push(walk.here());
+                    }
+                    // After a removal that was turned down, it steps back to the present value.
+                    _ if !kept => {}
+                    _ => break,
+                }
+                kept = true;
+            }
+            let Some(last) = removals.pop() else {
+                return;
+            };
+            let trial = Trial {
+                data: Some(last.clone()),
+                ..self.present().clone()
+            };
+            if self.attempt(trial) {
+                (here, was_kept, leap) = (last, true, 2 * leap);
+            } else if removals.is_empty() {
+                (here, was_kept, leap) = (last, false, FIRST_LEAP);
+            } else {
+                leap = removals.len().div_ceil(2);
+            }
+        }
+    }
+
     pub(super) fn together(&mut self) -> bool {
         let present = self.present().clone();
         let Some(data) = &present.data else {
@@ -47,9 +97,8 @@ impl<S: Backend> Shrinker<'_, '_, S> {
             .iter()
             .map(|&at| present.pool.values.leaves[at].clone())
             .collect();
-        self.session
-            .subject()
-            .simpler_together(&data.value(), &leaves)
+        (self.session.extension)
+            .simpler_together(self.session.subject(), &data.value(), &leaves)
             .into_iter()
             .any(|(data, leaves)| {
                 let mut trial = Trial {

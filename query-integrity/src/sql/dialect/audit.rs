@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::catalog::{Ask, Memo};
 use super::{Dialect, Table, postgres, sqlite};
-use crate::subject::{Audit, Depth, Fault, Part};
+use crate::engine::{Audit, Depth, Part};
+use crate::subject::Fault;
 
 /// At a megabyte a second, the slowest reading that is still taken for an engine at work.
 pub(super) fn reading_time(bytes: u64) -> Duration {

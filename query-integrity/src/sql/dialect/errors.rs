@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::fmt;
 
+use crate::engine::reads_like_a_bug;
 use crate::subject::{Hindrance, describe};
 
 /// What an error says about the engine.
@@ -23,11 +24,37 @@ pub(in crate::sql) enum Class {
     ShutDown,
 }
 
+/// In any dialect: a correct engine has run the statement, and found fault with a value.
+const ABOUT_A_VALUE: &[&str] = &[
+    "constraint",
+    "violates",
+    "overflow",
+    "underflow",
+    "out of range",
+    "by zero",
+    "datatype mismatch",
+    "cannot store",
+    "cannot cast",
+    "cannot convert",
+    "invalid input",
+    "too big",
+    "too long",
+    "malformed json",
+    "more than one row",
+];
+/// An optimiser may fold constants, and then pass on an error about a value under these words.
+const FAILED_RULE: [&str; 2] = ["optimizer rule", "optimiser rule"];
+
 pub(in crate::sql) struct ErrorTable {
     /// Parts of messages, in small letters.
     pub(super) phrases: &'static [(Class, &'static [&'static str])],
     /// What a SQLSTATE starts with. The first that fits counts.
     pub(super) codes: &'static [(Class, &'static [&'static str])],
+}
+
+pub(in crate::sql) fn is_about_a_value(message: &str) -> bool {
+    let message = message.to_lowercase();
+    ABOUT_A_VALUE.iter().any(|phrase| message.contains(phrase))
 }
 
 impl ErrorTable {
@@ -39,7 +66,17 @@ impl ErrorTable {
                 .iter()
                 .filter_map(|phrase| Some((message.find(phrase)?, *class)))
         });
-        let by_phrase = found.min_by_key(|(at, _)| *at).map(|(_, class)| class);
+        let of_a_rule = FAILED_RULE.iter().find_map(|words| message.find(words));
+        let of_any_engine = (of_a_rule
+            .filter(|_| !is_about_a_value(&message))
+            .into_iter())
+        .chain(reads_like_a_bug(&message))
+        // On the user's data, a function of theirs may say the same.
+        .map(|at| (at, Class::InternalOnOurData));
+        let by_phrase = found
+            .chain(of_any_engine)
+            .min_by_key(|(at, _)| *at)
+            .map(|(_, class)| class);
         let by_code = error.downcast_ref::<CodedError>().and_then(|error| {
             let fits = |(_, starts): &&(Class, &[&str])| {
                 starts.iter().any(|start| error.code.starts_with(start))
@@ -105,6 +142,17 @@ mod tests {
             Some(Class::Internal)
         );
         assert_eq!(sqlite("something new"), None);
+        for bug in [
+            "index out of bounds: the len is 0 but the index is 3",
+            "General error: java.lang.NullPointerException",
+            "Optimizer rule 'push_down_filter' failed\ncaused by\nSchema error: No field named c0",
+        ] {
+            assert_eq!(sqlite(bug), Some(Class::InternalOnOurData), "{bug}");
+        }
+        assert_eq!(
+            sqlite("Optimizer rule 'simplify' failed\ncaused by\nDivide by zero"),
+            None
+        );
 
         let postgres = |code: &str, message: &str| {
             let (code, message) = (code.to_owned(), message.to_owned());

@@ -12,8 +12,8 @@ pub(super) use self::audit::Auditor;
 pub(crate) use self::catalog::Memo;
 use self::catalog::{Ask, cell};
 pub(super) use self::catalog::{Definitions, Table};
-use self::profile::{Hints, PlannerRoute, Profile};
-pub(super) use self::profile::{Liberty, Settings};
+use self::profile::{Hints, Profile};
+pub(super) use self::profile::{Liberty, PlannerRoute, Settings};
 use crate::subject::Fault;
 
 /// A variety of SQL.

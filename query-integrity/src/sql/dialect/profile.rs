@@ -9,6 +9,8 @@ pub(in crate::sql) struct Profile {
     pub(in crate::sql) name: &'static str,
     /// The query for the engine's version.
     pub(in crate::sql) version: &'static str,
+    /// A query that only the engine answers whose dialect it is, and none that borrows it.
+    pub(in crate::sql) identity: &'static str,
     /// What it adds to the shared templates.
     pub(super) templates: &'static str,
     pub(in crate::sql) errors: ErrorTable,
@@ -59,6 +61,8 @@ pub(in crate::sql) struct Profile {
     pub(in crate::sql) integrity_check: Option<&'static str>,
     /// Where scratch tables need a database of their own, the query for what is in it.
     pub(in crate::sql) contents: Option<&'static str>,
+    /// Whether storing this literal as a row id may make the engine draw later ones at random.
+    pub(in crate::sql) is_last_row_id: fn(&str) -> bool,
     /// Takes the first words of a statement other than `CREATE`, and gives those that undo it.
     pub(in crate::sql) undo: fn(&[&str]) -> Vec<String>,
     /// A finding is replayed in a transaction that is rolled back, since others share the database.
@@ -72,8 +76,8 @@ pub(in crate::sql) struct Liberty {
     pub(in crate::sql) name: &'static str,
     /// Gives one text, which shows what an engine has chosen.
     pub(in crate::sql) query: &'static str,
-    /// It may bear on statements that have some text of each of these lists.
-    pub(in crate::sql) signs: &'static [&'static [&'static str]],
+    /// It may bear on a case that has some feature of each of these lists.
+    pub(in crate::sql) features: &'static [&'static [&'static str]],
 }
 
 pub(in crate::sql) struct Settings {
@@ -94,6 +98,6 @@ pub(in crate::sql) struct Hints {
 /// Statements around a query that give it another plan.
 pub(in crate::sql) struct PlannerRoute {
     pub(in crate::sql) name: &'static str,
-    pub(in crate::sql) before: String,
-    pub(in crate::sql) after: String,
+    pub(in crate::sql) before: Vec<String>,
+    pub(in crate::sql) after: Vec<String>,
 }

@@ -1,7 +1,7 @@
 //! An engine that is a program of its own: how it is started and ended, and how it died.
 
 use std::fmt;
-use std::io;
+use std::io::{self, Read};
 use std::process::{Child, Command, ExitStatus};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -48,9 +48,56 @@ impl Killer {
         child.kill().and_then(|()| child.wait()).ok()
     }
 
+    /// The program's output, which ends when the program does.
+    pub(super) fn output<R>(&self, pipe: R) -> Output<R> {
+        Output {
+            pipe,
+            killer: self.clone(),
+        }
+    }
+
+    fn is_running(&self) -> bool {
+        let mut child = self.child();
+        child
+            .as_mut()
+            .is_some_and(|child| matches!(child.try_wait(), Ok(None)))
+    }
+
     pub(super) fn interrupter(&self) -> Box<dyn Fn() + Send> {
         let killer = self.clone();
         Box::new(move || _ = killer.kill())
+    }
+}
+
+/// A helper that the program has started may outlive it, and keep the pipe open.
+pub(super) struct Output<R> {
+    pipe: R,
+    killer: Killer,
+}
+
+#[cfg(unix)]
+impl<R: Read + std::os::fd::AsFd> Read for Output<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        use rustix::event::{PollFd, PollFlags, Timespec, poll};
+        let tick = Timespec {
+            tv_sec: 0,
+            tv_nsec: 100_000_000,
+        };
+        let mut is_running = true;
+        while poll(&mut [PollFd::new(&self.pipe, PollFlags::IN)], Some(&tick))? == 0 {
+            // One more look, for what it wrote just before it ended.
+            if !std::mem::replace(&mut is_running, self.killer.is_running()) {
+                return Ok(0);
+            }
+        }
+        self.pipe.read(buffer)
+    }
+}
+
+#[cfg(not(unix))]
+impl<R: Read> Read for Output<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.pipe.read(buffer)
     }
 }
 

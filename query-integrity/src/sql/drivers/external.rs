@@ -10,7 +10,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::child::{Died, Killer};
+use super::child::{Died, Killer, Output};
 use crate::sql::dialect::errors::Unusable;
 use crate::sql::{Dialect, Engine, ErrorClass, Value};
 use crate::subject::Result;
@@ -21,7 +21,6 @@ const KEPT_OF_STANDARD_ERROR: usize = 1 << 16;
 /// How many lines of that go into a finding, and how many characters of each line or wrong reply.
 const LAST_LINES: usize = 4;
 const QUOTED: usize = 300;
-/// A child of the program may have left its process group, and keep its standard error open.
 const TIME_FOR_LAST_WORDS: Duration = Duration::from_secs(1);
 
 /// An [`Engine`] that is a program in any language, with an empty database of its own.
@@ -58,7 +57,7 @@ pub struct External {
 
 struct Process {
     input: ChildStdin,
-    output: BufReader<ChildStdout>,
+    output: BufReader<Output<ChildStdout>>,
     /// Gets the end of its standard error, once that is closed.
     errors: Receiver<Vec<u8>>,
 }
@@ -94,10 +93,11 @@ impl External {
             ))
         })?;
         let (sender, errors) = mpsc::channel();
+        let stderr = self.killer.output(stderr);
         std::thread::spawn(move || sender.send(end_of(stderr)));
         Ok(Process {
             input,
-            output: BufReader::new(output),
+            output: BufReader::new(self.killer.output(output)),
             errors,
         })
     }
@@ -200,7 +200,7 @@ fn start_of(text: &str) -> String {
 }
 
 /// Reads until the stream is closed, so that the program never blocks on it.
-fn end_of(mut stream: ChildStderr) -> Vec<u8> {
+fn end_of(mut stream: Output<ChildStderr>) -> Vec<u8> {
     let (mut kept, mut chunk) = (Vec::new(), [0; 4096]);
     while let Ok(length @ 1..) = stream.read(&mut chunk) {
         kept.extend(&chunk[..length]);

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
-use crate::hunt::splits;
+use crate::engine::splits;
 use crate::sql::connection::{Connection, Reply};
 use crate::sql::dialect::Table;
 use crate::sql::{Dialect, Engine, Value};

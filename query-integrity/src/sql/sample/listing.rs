@@ -1,8 +1,9 @@
 //! What the command asks of a database before it checks any table.
 
+use crate::engine::{Contents, Object, ObjectKind};
 use crate::sql::connection::{Connection, Owner};
 use crate::sql::{Engine, Value};
-use crate::subject::{Contents, Fault, Object, ObjectKind};
+use crate::subject::Fault;
 
 pub(crate) async fn contents(engine: impl Engine) -> Result<Contents, Fault> {
     let mut connection = Connection::new(engine, Owner::User);

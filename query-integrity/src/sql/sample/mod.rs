@@ -21,10 +21,11 @@ use super::connection::{Connection, Owner};
 use super::dialect::{Auditor, Memo, Table};
 use super::select::{self, Selects, Statement};
 use super::{Dialect, Engine, Value};
+use crate::engine::{Adapter, Audit, Audited, Depth, Incident, Part};
 use crate::expr::{Expr, Op};
 use crate::subject::{
-    Abilities, Answer, Audit, Backend, Depth, Fault, Gap, Hindrance, Incident, Part, Request,
-    Result, Seeds, Shrinkable, Subject, Values, Why,
+    Abilities, Answer, Backend, Fault, Gap, Hindrance, Kind, Remarks, Request, Result, Seeds,
+    Shrinkable, StatementKind, Values, Why,
 };
 
 /// After this many time-outs in a row, the table is taken to be too large to check.
@@ -139,11 +140,7 @@ impl<E: Engine> Sample<E> {
             }
         }
         let fault = sample.diagnose(fault).await;
-        sample.incidents.push(Incident {
-            fault,
-            setup: Vec::new(),
-            statement,
-        });
+        sample.incidents.push(Incident::new(fault, statement));
         sample.unreadable = read.err().map(Fault::into_message);
         Ok(sample)
     }
@@ -188,7 +185,8 @@ impl<E: Engine> Sample<E> {
             .retain(|way| !(hides_true && way.feature == "IS TRUE"));
         for way in std::mem::take(&mut self.selects.ways) {
             // Not every type can be sorted, and not every engine has every route.
-            match connection.ask(&way.around("1 = 0")).await {
+            let query = self.selects.along(&way, "1 = 0");
+            match connection.ask(&query.text()).await {
                 Ok(_) => self.selects.ways.push(way),
                 Err(fault) if connection.is_down() => return Err(fault),
                 Err(fault)
@@ -231,7 +229,7 @@ impl<E: Engine> Sample<E> {
     }
 
     async fn answer(&mut self, query: &Statement) -> Result<Answer<Identity>, Fault> {
-        query.answer(self.connection.ask(&query.sql).await?, |row| {
+        query.answer(self.connection.ask(&query.text()).await?, |row| {
             Some(Identity(row))
         })
     }
@@ -366,19 +364,17 @@ fn selects(table: &Table, columns: &[String], dialect: Dialect) -> Selects {
     selects
 }
 
-impl<E: Engine> Subject for Sample<E> {}
-
 impl<E: Engine> Backend for Sample<E> {
     type Leaf = Condition;
     type Data = ();
     type Query = Query;
     type Id = Identity;
+    type Record = ();
 
     fn abilities(&self) -> Abilities {
         Abilities {
             concurrent: true,
-            audits: true,
-            ..select::abilities()
+            ..select::abilities(Kind::Existing)
         }
     }
 
@@ -395,10 +391,6 @@ impl<E: Engine> Backend for Sample<E> {
         }
     }
 
-    fn take_incidents(&mut self) -> Vec<Incident> {
-        std::mem::take(&mut self.incidents)
-    }
-
     fn draw_leaf(&self, seeds: &mut Seeds) -> Result<Shrinkable<Condition>, Fault> {
         Ok(self.draw_from(seeds.dice.below(self.conditions.families.len()), seeds))
     }
@@ -407,7 +399,7 @@ impl<E: Engine> Backend for Sample<E> {
         Some(self.draw_from(leaf.family, seeds))
     }
 
-    fn routes(&self) -> Vec<Rc<str>> {
+    fn routes(&self, _: Option<StatementKind>) -> Vec<Rc<str>> {
         self.selects.names()
     }
 
@@ -435,21 +427,6 @@ impl<E: Engine> Backend for Sample<E> {
                 .as_ref()
                 .and_then(|_| build(&Request::new(Expr::All))),
         })
-    }
-
-    fn parts(&self) -> Vec<Part> {
-        self.auditor.as_ref().map_or(Vec::new(), Auditor::parts)
-    }
-
-    async fn audit(&mut self, at: usize, depth: Depth) -> Result<Audit, Fault> {
-        let (connection, auditor) = (&mut self.connection, self.auditor.as_mut());
-        let auditor = auditor.expect("it has listed the part");
-        connection.extra_time = auditor.extra_time(at);
-        let audit = auditor
-            .audit(&mut async |sql: &str| connection.ask(sql).await, at, depth)
-            .await;
-        connection.extra_time = Duration::ZERO;
-        audit
     }
 
     async fn run(&mut self, query: Query) -> Result<Answer<Identity>, Fault> {
@@ -491,11 +468,38 @@ impl<E: Engine> Backend for Sample<E> {
     }
 
     fn show(&self, query: &Query) -> Option<String> {
-        Some(format!("{};", query.statement.sql))
+        Some(format!("{};", query.statement.text()))
+    }
+
+    fn remarks(&self) -> Remarks {
+        Remarks::default()
+    }
+}
+
+impl<E: Engine> Adapter for Sample<E> {
+    fn take_incidents(&mut self) -> Vec<Incident> {
+        std::mem::take(&mut self.incidents)
     }
 
     async fn explain(&mut self, query: Query) -> Option<String> {
         self.connection.explain(&query.statement).await
+    }
+}
+
+impl<E: Engine> Audited for Sample<E> {
+    fn parts(&self) -> Vec<Part> {
+        self.auditor.as_ref().map_or(Vec::new(), Auditor::parts)
+    }
+
+    async fn audit(&mut self, at: usize, depth: Depth) -> Result<Audit, Fault> {
+        let (connection, auditor) = (&mut self.connection, self.auditor.as_mut());
+        let auditor = auditor.expect("it has listed the part");
+        connection.extra_time = auditor.extra_time(at);
+        let audit = auditor
+            .audit(&mut async |sql: &str| connection.ask(sql).await, at, depth)
+            .await;
+        connection.extra_time = Duration::ZERO;
+        audit
     }
 
     fn gaps(&self) -> Vec<Gap> {

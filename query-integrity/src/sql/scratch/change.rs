@@ -53,8 +53,8 @@ pub(super) fn with_slots<T>(table: &Table, position: usize, write: impl FnOnce(S
     let rows = |key: &str| format!("(k{names}) SELECT {key}{names} FROM {name} WHERE k < {range}");
     let copies = rows(&format!("k + {shift}"));
     let unique = table.unique_columns().unwrap_or_default();
-    let (rival, rivals) = match unique.as_str() {
-        "k" => ("1", rows("k")),
+    let (rival, rivals) = match unique[..] {
+        ["k"] => ("1", rows("k")),
         _ => (fresh.as_str(), copies.clone()),
     };
     write(Style::qualified(&[
@@ -63,12 +63,9 @@ pub(super) fn with_slots<T>(table: &Table, position: usize, write: impl FnOnce(S
         ("shift", &shift.to_string()),
         ("fresh", &fresh),
         ("copies", &copies),
-        ("unique", &unique),
+        ("unique", &unique.join(", ")),
         ("rival", rival),
         ("rivals", &rivals),
-        (
-            "found",
-            &format!("CREATE TABLE found(k INT); INSERT INTO found SELECT k FROM {name}"),
-        ),
+        ("found", &format!("INSERT INTO found SELECT k FROM {name}")),
     ]))
 }

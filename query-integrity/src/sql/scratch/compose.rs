@@ -164,6 +164,7 @@ impl<'a> Composer<'a> {
         let allows_subquery =
             !self.scope.tables.is_empty() && self.inner.is_empty() && !self.is_new_value;
         (allows_subquery || !template.is(Tag::Subquery))
+            && (self.scope.writable.len() > 1 || !template.is(Tag::TwoColumns))
             && template.holes.iter().all(|&hole| match hole {
                 'd' | 'a' | 'j' | 'n' => Type::of_hole(hole).is_some_and(has),
                 'l' | 'k' => !self.scope.writable.is_empty(),
@@ -517,7 +518,10 @@ mod tests {
         };
         let templates = Vec::from_iter(Template::all(Dialect::Postgres).iter().filter(is_kept));
         let (grammar, mut dice) = (Grammar::new(Dialect::Postgres, &templates), Dice::new(1, 0));
-        let (palette, scope) = (Palette::draw(&grammar, 0, &mut dice), Scope::default());
+        let (palette, scope) = (
+            Palette::draw(&grammar, Default::default(), &mut dice),
+            Scope::default(),
+        );
         let term = Composer::new(&grammar, &palette, &scope, &mut dice).condition(0);
         let mut comparisons = 0;
         term.walk(&mut |part| {

@@ -2,39 +2,89 @@
 //! statistics.
 
 use super::schema::Schema;
+use super::template::Tag;
+use super::term::{Column, Name, Term};
 use super::workspace::Workspace;
 use crate::sql::{Engine, Value};
 use crate::subject::Fault;
 
-/// The letter of each kind of generated name, and the letter of its copy.
-const LETTERS: [(u8, char); 3] = [(b't', 'p'), (b'v', 'w'), (b'i', 'j')];
+/// The name of each table, view and index, and that of its copy.
+#[rustfmt::skip]
+const NAMES: [(Name, Name); 14] = [
+    ("t0", "p0"), ("t1", "p1"), ("t2", "p2"), ("v0", "w0"), ("v1", "w1"),
+    ("i0", "j0"), ("i1", "j1"), ("i2", "j2"), ("i3", "j3"), ("i4", "j4"),
+    ("i5", "j5"), ("i6", "j6"), ("i7", "j7"), ("i8", "j8"),
+];
 
-/// `sql` about the copy. No generated value has one of those letters before a digit.
-pub(super) fn renamed(sql: &str) -> String {
-    let (bytes, mut copy) = (sql.as_bytes(), sql.to_owned());
-    for (at, pair) in bytes.windows(2).enumerate() {
-        let starts_a_name =
-            pair[1].is_ascii_digit() && (at == 0 || !bytes[at - 1].is_ascii_alphanumeric());
-        if let Some((_, letter)) = LETTERS
-            .iter()
-            .find(|(old, _)| starts_a_name && *old == pair[0])
-        {
-            copy.replace_range(at..=at, letter.encode_utf8(&mut [0]));
+/// What the copy calls a table, a view or an index. An alias stays as it is.
+pub(super) fn name(original: Name) -> Name {
+    let pair = NAMES.iter().find(|(name, _)| *name == original);
+    pair.map_or(original, |(_, copy)| copy)
+}
+
+fn renamed(part: &Term) -> Option<Term> {
+    match *part {
+        Term::Table(table) => Some(Term::Table(name(table))),
+        Term::Column(column) => Some(Term::Column(Column {
+            source: name(column.source),
+            ..column
+        })),
+        _ => None,
+    }
+}
+
+/// The same term about the copy.
+pub(super) fn term(original: &Term) -> Term {
+    original.replaced(&renamed)
+}
+
+/// The copy of `original`, of which the engine has built `indexes`.
+pub(super) fn schema(original: &Schema, indexes: &[Name]) -> Schema {
+    let mut copy = original.replaced(&renamed);
+    for table in &mut copy.tables {
+        table.name = name(table.name);
+        (table.indexes)
+            .retain(|index| index.shape.is(Tag::Unique) && indexes.contains(&index.name));
+        for index in &mut table.indexes {
+            index.name = name(index.name);
         }
+    }
+    let mut clauses = vec![&mut copy.from];
+    for view in &mut copy.views {
+        view.name = name(view.name);
+        clauses.push(&mut view.from);
+    }
+    for source in clauses.into_iter().flat_map(|from| &mut from.0) {
+        (source.relation, source.alias) = (name(source.relation), name(source.alias));
     }
     copy
 }
 
 impl<E: Engine> Workspace<E> {
-    /// Makes the copy of `schema`, which `setup` has loaded.
-    pub(super) async fn copy(&mut self, schema: &Schema, setup: &[String]) -> Result<(), Fault> {
-        for statement in statements(schema, setup) {
-            self.execute(statement).await?;
+    /// Makes `copy`, with the rows that the tables of `original` have now.
+    pub(super) async fn copy(&mut self, original: &Schema, copy: &Schema) -> Result<(), Fault> {
+        for table in &copy.tables {
+            self.create_table(table).await?;
+            for column in table.columns.iter().filter(|column| column.is_added()) {
+                self.execute(table.add_column(column)).await?;
+            }
+            for index in &table.indexes {
+                self.execute(index.sql(table.name)).await?;
+            }
         }
-        // Storing a value again may change it, as when SQLite turns a whole real into an integer.
-        for table in &schema.tables {
-            let read = format!("SELECT k{} FROM {}", table.names(|_| true), table.name);
-            let mut both = [self.ask(&read).await?, self.ask(&renamed(&read)).await?];
+        self.create_views(copy).await?;
+        for (table, copy) in original.tables.iter().zip(&copy.tables) {
+            let stored = table.names(|column| !column.is_generated());
+            let (from, to) = (table.name, copy.name);
+            self.execute(format!(
+                "INSERT INTO {to}(k{stored}) SELECT k{stored} FROM {from}"
+            ))
+            .await?;
+            // Storing a value again may change it, as when SQLite turns a whole real into an integer.
+            let mut both = [
+                self.ask(&table.select_all()).await?,
+                self.ask(&copy.select_all()).await?,
+            ];
             both.iter_mut()
                 .for_each(|rows| rows.sort_by_key(|row| row.first().and_then(Value::integer)));
             if both[0] != both[1] {
@@ -45,26 +95,4 @@ impl<E: Engine> Workspace<E> {
         }
         Ok(())
     }
-}
-
-/// The statements that make the copy of `schema`, which `setup` has loaded.
-pub(super) fn statements(schema: &Schema, setup: &[String]) -> Vec<String> {
-    let kept = [
-        "CREATE TABLE ",
-        "CREATE VIRTUAL TABLE ",
-        "CREATE UNIQUE INDEX ",
-        "CREATE VIEW ",
-    ];
-    let definitions = setup.iter().filter(|sql| {
-        kept.iter().any(|start| sql.starts_with(start)) || sql.contains(" ADD COLUMN ")
-    });
-    let rows = schema.tables.iter().map(|table| {
-        let names = table.names(|column| !column.is_generated());
-        format!(
-            "INSERT INTO {}(k{names}) SELECT k{names} FROM {}",
-            renamed(table.name),
-            table.name
-        )
-    });
-    definitions.map(|sql| renamed(sql)).chain(rows).collect()
 }

@@ -30,7 +30,7 @@ const CASES_PER_LARGE_TABLE: usize = 100;
 
 /// The case does without the features in `off`.
 pub(super) fn schema(grammar: &Grammar, off: FeatureSet, dice: &mut Dice) -> Schema {
-    let grammar = &grammar.without(off);
+    let grammar = &grammar.without(&off);
     let palette = Rc::new(Palette::draw(grammar, off, dice));
     let from = FromClause(Vec::new());
     let schema = Schema {
@@ -442,5 +442,27 @@ impl Generator<'_> {
                 .map_or(1, |table| table.rows.len().max(1)),
         };
         from.0.iter().map(rows).product()
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+    use crate::sql::Dialect;
+
+    pub(in crate::sql::scratch) fn schemas(dialect: Dialect) -> impl Iterator<Item = Schema> {
+        let grammar = Grammar::new(dialect, &Vec::from_iter(Template::all(dialect)));
+        (0..400).map(move |case| schema(&grammar, FeatureSet::default(), &mut Dice::new(1, case)))
+    }
+
+    #[test]
+    fn no_update_sets_one_column_twice() {
+        let tables = schemas(Dialect::Postgres).flat_map(|schema| schema.tables);
+        let mut updates = Vec::from_iter(tables.flat_map(|table| table.afterwards));
+        updates.retain(|change| change.is(Tag::TwoColumns));
+        assert!(updates.len() > 5, "{}", updates.len());
+        for update in updates {
+            assert_ne!(update.operands()[0], update.operands()[2]);
+        }
     }
 }

@@ -53,13 +53,13 @@ impl Grammar {
             has_rowids: false,
             expressions: TYPES.map(|ty| menu(Place::Expression, ty)).into(),
             others: others.into(),
-            off: 0,
+            off: FeatureSet::default(),
         }
     }
 
-    pub(super) fn without(&self, off: FeatureSet) -> Self {
+    pub(super) fn without(&self, off: &FeatureSet) -> Self {
         Self {
-            off,
+            off: off.clone(),
             ..self.clone()
         }
     }
@@ -82,7 +82,7 @@ impl Grammar {
         };
         let mut picks = std::iter::from_fn(|| menu.pick(dice)).enumerate();
         picks.find_map(|(at, template)| {
-            (template.feature_bit & self.off == 0 || at == PICKS).then_some(template)
+            (!self.off.has_any_of(template) || at == PICKS).then_some(template)
         })
     }
 

@@ -1,113 +1,135 @@
 //! The case that is in the engine, and the script for each request about it.
 
 use std::any::Any;
+use std::cell::OnceCell;
 use std::rc::Rc;
 
-use super::routes::{Detour, Routes, WRAPPING};
-use super::schema::Schema;
+use super::schema::{Schema, Table};
 use super::scope::Scope;
-use super::script::{Reading, Script, Tables};
+use super::script::{Action, Reading, Script, Tables};
 use super::statement::Generated;
 use super::template::Tag;
-use super::{Condition, Scratch, copy};
-use crate::expr::Expr;
-use crate::finding::{Equality, Role};
-use crate::sql::{Engine, select};
+use super::term::{Style, Term};
+use super::{Condition, ScratchTables, copy, features, routes};
+use crate::engine::{Equality, Features, Role};
+use crate::expr::{Expr, leaves_of};
+use crate::sql::Engine;
+use crate::sql::select::{self, Detour, Selects};
 use crate::subject::{Ask, Fault, Request, Route, StatementKind, Values};
 
 pub(super) struct Loaded {
     pub(super) schema: Rc<Schema>,
     pub(super) scope: Scope,
-    pub(super) routes: Routes,
+    pub(super) selects: Selects,
     /// The load came to its end.
     pub(super) is_complete: bool,
     /// How many of the workspace's statements loaded it. Those of the plain copy come after them.
     pub(super) statements: usize,
     /// How making the plain copy went. `None` until it is needed.
     pub(super) copied: Option<Result<(), Fault>>,
+    pub(super) copy: OnceCell<Rc<Schema>>,
+    pub(super) features: OnceCell<Features>,
 }
 
-impl<E: Engine> Scratch<E> {
+/// The generated statement that a request is about, if it is about one.
+pub(super) fn generated<'a>(
+    request: &Request,
+    values: &'a Values<Condition>,
+) -> Option<&'a Generated> {
+    (&*values.inputs[request.options.statement?] as &dyn Any).downcast_ref()
+}
+
+/// A request's conditions and its generated statement.
+fn terms<'a>(request: &Request, values: &'a Values<Condition>) -> impl Iterator<Item = &'a Term> {
+    let conditions = leaves_of([&request.expr]).into_iter();
+    let statement = generated(request, values).map(|generated| &generated.term);
+    conditions
+        .map(|at| &values.leaves[at].term)
+        .chain(statement)
+}
+
+impl<E: Engine> ScratchTables<E> {
     pub(super) fn setup(&self) -> &[String] {
         let script = &self.workspace.script;
         &script[..self.loaded().statements.min(script.len())]
     }
 
+    fn copy(&self) -> &Rc<Schema> {
+        let Loaded { schema, copy, .. } = self.loaded();
+        copy.get_or_init(|| copy::schema(schema, &self.workspace.indexes).into())
+    }
+
+    /// The features of the loaded case and of these requests about it.
+    pub(super) fn features_of(
+        &self,
+        requests: &[&Request],
+        values: &Values<Condition>,
+    ) -> Features {
+        let (loaded, has_row_ids) = (self.loaded(), self.support().grammar.has_rowids);
+        let of_schema = || features::of_schema(&loaded.schema, has_row_ids);
+        let mut all = loaded.features.get_or_init(of_schema).clone();
+        for request in requests {
+            all.extend(features::of_condition(&request.expr, |at| {
+                &values.leaves[at].term
+            }));
+            all.extend(features::of_terms(
+                generated(request, values).map(|it| &it.term),
+            ));
+            if let Route::Named(name) = &request.route {
+                let way = loaded
+                    .selects
+                    .way(name)
+                    .filter(|way| !way.feature.is_empty());
+                all.extend(way.map(|way| way.feature.to_owned()));
+            }
+        }
+        all
+    }
+
     pub(super) fn script(&self, request: &Request, values: &Values<Condition>) -> Option<Script> {
-        let name = match &request.route {
-            Route::Named(name) => Some(&**name),
+        let Loaded {
+            schema, selects, ..
+        } = self.loaded();
+        let detour = match &request.route {
+            Route::Named(name) => Some(&selects.way(name)?.detour),
             Route::Main | Route::Fresh | Route::Reference => None,
         };
-        let generated = request
-            .options
-            .statement
-            .and_then(|at| (&*values.inputs[at] as &dyn Any).downcast_ref::<Generated>());
-        let detour = name.and_then(|name| self.loaded().routes.detour(name, generated.is_none()));
-        let leaf = |leaf: usize| &*values.leaves[leaf].sql;
-        let mut script = match generated {
-            Some(_) if name.is_some() && detour.is_none() => return None,
-            Some(generated) => {
-                let condition =
-                    (request.expr != Expr::All).then(|| select::condition(&request.expr, &leaf));
-                self.statement_script(generated, &request.ask, condition.as_deref(), detour)?
-            }
-            None => {
-                let ordinary = detour.map(|_| Request {
-                    route: Route::Main,
-                    ..request.clone()
-                });
-                let query = self
-                    .loaded()
-                    .routes
-                    .selects
-                    .build(ordinary.as_ref().unwrap_or(request), &leaf)?;
-                Script::new(
-                    vec![(query.sql, Role::Answer)],
-                    if query.counts {
-                        Reading::Count
-                    } else {
-                        Reading::Keys
-                    },
-                )
+        let reads_row_ids = || terms(request, values).any(Term::reads_row_ids);
+        let mut script = match detour {
+            // The copy has row ids of its own.
+            Some(Detour::PlainCopy) if schema.reads_row_ids() || reads_row_ids() => return None,
+            Some(Detour::Wrapped(_)) if reads_row_ids() => return None,
+            Some(Detour::PlainCopy) => self.script_on_the_copy(request, values)?,
+            _ => {
+                let leaf = |at: usize| &*values.leaves[at].sql;
+                match generated(request, values) {
+                    Some(generated) => {
+                        self.statement_script(generated, schema, request, &leaf, detour)?
+                    }
+                    None => key_script(selects, request, &leaf)?,
+                }
             }
         };
-        match detour {
-            // The copy has row ids of its own.
-            Some(Detour::PlainCopy)
-                if script.mentions(".rowid")
-                    || self
-                        .setup()
-                        .iter()
-                        .any(|sql| sql.starts_with("CREATE VIEW") && sql.contains(".rowid")) =>
-            {
-                return None;
-            }
-            Some(Detour::PlainCopy) => {
-                script
-                    .steps
-                    .iter_mut()
-                    .for_each(|(sql, _)| *sql = copy::renamed(sql));
-                script.on = Tables::PlainCopy;
-            }
-            Some(Detour::Setting(setting)) => {
-                script.steps.insert(0, (setting.on.clone(), Role::Run));
-                script.steps.push((setting.off.clone(), Role::Undo));
-            }
-            _ if name.is_some_and(|name| WRAPPING.contains(&name)) && script.mentions(".rowid") => {
-                return None;
-            }
-            _ => {}
+        if let Some(Detour::Setting(setting)) = detour {
+            script
+                .steps
+                .insert(0, (Action::plain(&setting.on), Role::Run));
+            script.steps.push((Action::plain(&setting.off), Role::Undo));
         }
-        if request.route == Route::Reference {
-            let changes = self
-                .loaded()
-                .schema
-                .tables
-                .iter()
-                .flat_map(|table| &table.afterwards);
-            if changes.into_iter().any(|change| change.is(Tag::Unordered))
-                || self.may_draw_row_ids(&script)
-                || self.reference.as_ref()?.may_differ(self.setup(), &script)
+        let is_a_write =
+            generated(request, values).is_some_and(|it| it.kind == StatementKind::Write);
+        let is_for_the_reference = request.route == Route::Reference;
+        if (is_a_write || is_for_the_reference) && self.may_draw_row_ids(terms(request, values)) {
+            return None;
+        }
+        if is_for_the_reference {
+            let mut changes = schema.tables.iter().flat_map(|table| &table.afterwards);
+            let features = || self.features_of(&[request], values);
+            if changes.any(|change| change.is(Tag::Unordered))
+                || self
+                    .reference
+                    .as_ref()?
+                    .may_differ(script.reading, features)
             {
                 return None;
             }
@@ -116,74 +138,105 @@ impl<E: Engine> Scratch<E> {
         Some(script)
     }
 
-    fn statement_script(
+    fn script_on_the_copy(&self, request: &Request, values: &Values<Condition>) -> Option<Script> {
+        let rewrite = |at: usize| {
+            (
+                at,
+                copy::term(&values.leaves[at].term).sql(Style::default()),
+            )
+        };
+        let leaves = Vec::from_iter(leaves_of([&request.expr]).into_iter().map(rewrite));
+        let leaf = |wanted| {
+            leaves
+                .iter()
+                .find(|(at, _)| *at == wanted)
+                .map_or("", |(_, sql)| sql)
+        };
+        let script = match generated(request, values) {
+            Some(generated) => {
+                let detour = Some(&Detour::PlainCopy);
+                self.statement_script(
+                    &generated.on_the_copy(),
+                    self.copy(),
+                    request,
+                    &leaf,
+                    detour,
+                )?
+            }
+            None => {
+                let ordinary = Request {
+                    route: Route::Main,
+                    ..request.clone()
+                };
+                key_script(&routes::ordinary(self.copy()), &ordinary, &leaf)?
+            }
+        };
+        Some(Script {
+            on: Tables::PlainCopy,
+            ..script
+        })
+    }
+
+    fn statement_script<'a>(
         &self,
         generated: &Generated,
-        ask: &Ask,
-        condition: Option<&str>,
+        schema: &Schema,
+        Request { ask, expr, .. }: &Request,
+        leaf: &impl Fn(usize) -> &'a str,
         detour: Option<&Detour>,
     ) -> Option<Script> {
-        if *ask == Ask::AfterRefusal
-            && !self
-                .workspace
-                .connection
-                .dialect
-                .profile()
-                .transaction_outlives_an_error
-        {
+        if *ask == Ask::AfterRefusal && !self.dialect().profile().transaction_outlives_an_error {
             return None;
         }
+        let condition = (*expr != Expr::All).then(|| select::condition(expr, leaf));
         let integrity_check = self.support().integrity_check.filter(|_| detour.is_none());
-        let steps = generated.steps(
-            &self.loaded().schema,
-            ask,
-            condition,
-            detour,
-            integrity_check,
-        )?;
+        let steps = generated.steps(schema, ask, condition.as_deref(), detour, integrity_check)?;
         let equality = match generated.kind {
             StatementKind::Values | StatementKind::Write => Equality::Exact,
             StatementKind::Groups | StatementKind::Order => Equality::Loose,
         };
-        let script = Script {
-            term: Some(generated.term.clone()),
-            ..Script::new(steps, Reading::Whole(equality))
-        };
-        (generated.kind != StatementKind::Write || !self.may_draw_row_ids(&script))
-            .then_some(script)
+        Some(Script::new(steps, Reading::Whole(equality)))
     }
 
-    /// Once a table has the largest row id, SQLite gives new rows random ones.
-    fn may_draw_row_ids(&self, script: &Script) -> bool {
-        let mut statements = self
-            .setup()
-            .iter()
-            .map(String::as_str)
-            .chain(script.statements());
-        let has_alias = |sql: &str| {
-            let columns = sql.split_once(',').unwrap_or_default().1;
-            sql.starts_with("CREATE TABLE")
-                && columns.contains("INTEGER")
-                && columns.contains("PRIMARY KEY")
-        };
+    /// Whether the case or `terms` may store a value after which new rows get random row ids.
+    fn may_draw_row_ids<'a>(&'a self, terms: impl Iterator<Item = &'a Term>) -> bool {
+        let (schema, is_last) = (
+            &self.loaded().schema,
+            self.dialect().profile().is_last_row_id,
+        );
+        let is_last = |part: &Term| matches!(part, Term::Literal { sql, .. } if is_last(sql));
         self.support().grammar.has_rowids
-            && statements.clone().any(has_alias)
-            && statements.any(|sql| {
-                ["922337203685477580", "e100", "e999"]
-                    .iter()
-                    .any(|large| sql.contains(large))
-            })
+            && schema.tables.iter().any(Table::has_row_id_alias)
+            && terms.chain(schema.terms()).any(|term| term.has(&is_last))
     }
 
     pub(super) async fn make_the_copy(&mut self) -> Result<(), Fault> {
         if let Some(copied) = &self.loaded().copied {
             return copied.clone();
         }
-        let (schema, setup) = (self.loaded().schema.clone(), self.setup().to_vec());
-        let copied = self.workspace.copy(&schema, &setup).await;
+        let (schema, copy) = (self.loaded().schema.clone(), self.copy().clone());
+        let copied = self.workspace.copy(&schema, &copy).await;
         self.loaded
             .iter_mut()
             .for_each(|loaded| loaded.copied = Some(copied.clone()));
         copied
     }
+}
+
+/// For a query that asks for row keys, or counts them.
+fn key_script<'a>(
+    selects: &Selects,
+    request: &Request,
+    leaf: &impl Fn(usize) -> &'a str,
+) -> Option<Script> {
+    let query = selects.build(request, leaf)?;
+    let reading = if query.counts {
+        Reading::Count
+    } else {
+        Reading::Keys
+    };
+    Some(Script::new(
+        vec![(Action::Send(query), Role::Answer)],
+        reading,
+    ))
 }

@@ -30,8 +30,10 @@ mod statement;
 mod swarm;
 mod template;
 mod term;
+mod visit;
 mod workspace;
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use self::compose::Composer;
@@ -39,39 +41,37 @@ use self::grammar::Grammar;
 use self::loaded::Loaded;
 use self::probe::{Support, Tries};
 use self::reference::Reference;
-use self::routes::Routes;
 use self::row::ResultRow;
 use self::schema::Schema;
 use self::script::{Script, Tables};
 use self::statement::Generated;
-use self::swarm::Swarm;
+use self::template::Template;
 use self::term::{Style, Term};
 use self::workspace::Workspace;
 use super::select;
-use super::{Engine, Setting, Value};
+use super::{Dialect, Engine, Setting, Value};
 use crate::dice::Dice;
-use crate::finding::Finding;
+use crate::engine::{Adapter, Avoided, Feature, Finding, Incident, Scratch};
+use crate::relation::Relation;
+use crate::runner::Together;
 use crate::subject::{
-    Abilities, Answer, Backend, Fault, Features, Incident, Input, InputKind, Recorder, Request,
-    Result, Seeds, Shrinkable, StatementKind, Subject, Values,
+    Abilities, Answer, Backend, Fault, Input, InputKind, Kind, Remarks, Request, Result, Seeds,
+    Shrinkable, StatementKind, Values,
 };
 
 /// Loading a case takes about as long as three checks.
 const CHECKS_PER_CASE: usize = 30;
 
-pub(crate) struct Scratch<E> {
+pub(crate) struct ScratchTables<E> {
     workspace: Workspace<E>,
     reference: Option<Reference<E>>,
     version: String,
-    gives_whole_rows: bool,
     rolls_back: bool,
     settings: Vec<Setting>,
-    /// The features that the user has left out.
-    unwanted: Vec<&'static str>,
+    avoided: Avoided,
     tries: Tries,
     /// `None` until the probe is done.
     support: Option<Support>,
-    swarm: Swarm,
     loaded: Option<Loaded>,
 }
 
@@ -89,6 +89,10 @@ impl Condition {
         }
     }
 
+    fn shrinkable(term: Term) -> Shrinkable<Self> {
+        Shrinkable::with_simpler(Self::new(term), Self::simpler)
+    }
+
     fn simpler(&self) -> Vec<Self> {
         simpler::value(&self.term)
             .into_iter()
@@ -97,7 +101,7 @@ impl Condition {
     }
 }
 
-impl<E: Engine> Scratch<E> {
+impl<E: Engine> ScratchTables<E> {
     pub(crate) async fn open(engine: E, reference: Option<E>) -> Result<Self> {
         // SQLite allocates and frees a page cache for every subquery, and glibc hands that back to
         // the kernel each time, at a third of all time. Once it has freed a large block, it stops.
@@ -117,16 +121,9 @@ impl<E: Engine> Scratch<E> {
             .next()
             .unwrap_or_default()
             .to_owned();
-        let gives_whole_rows = promises::gives_whole_rows(&mut workspace).await;
-        let rolls_back = match gives_whole_rows {
-            true => {
-                promises::rolls_back(&mut workspace)
-                    .await
-                    .inspect_err(|fault| workspace.note(fault))
-                    == Ok(true)
-            }
-            false => false,
-        };
+        promises::require_whole_rows(&mut workspace).await?;
+        let rolls_back = promises::rolls_back(&mut workspace).await;
+        let rolls_back = rolls_back.inspect_err(|fault| workspace.note(fault, &[])) == Ok(true);
         if workspace.is_in_transaction
             || workspace.failed_statement.is_some()
             || workspace.clear().await.is_err()
@@ -138,25 +135,26 @@ impl<E: Engine> Scratch<E> {
             None => None,
         };
         Ok(Self {
-            gives_whole_rows,
             workspace,
             reference,
             version,
             rolls_back,
             settings,
-            unwanted: Vec::new(),
+            avoided: Avoided::default(),
             tries: Tries::default(),
             support: None,
-            swarm: Swarm::default(),
             loaded: None,
         })
     }
 
     /// Adds to the settings that the engine names itself.
-    #[cfg(feature = "cli")]
     pub(crate) fn with_settings(mut self, settings: impl IntoIterator<Item = Setting>) -> Self {
         self.settings.extend(settings);
         self
+    }
+
+    fn dialect(&self) -> Dialect {
+        self.workspace.connection.dialect
     }
 
     fn support(&self) -> &Support {
@@ -175,7 +173,7 @@ impl<E: Engine> Scratch<E> {
     fn grammar(&self) -> Grammar {
         self.support()
             .grammar
-            .without(self.loaded().schema.palette.off)
+            .without(&self.loaded().schema.palette.off)
     }
 
     fn compose(
@@ -185,49 +183,38 @@ impl<E: Engine> Scratch<E> {
     ) -> Shrinkable<Condition> {
         let Loaded { schema, scope, .. } = self.loaded();
         let term = draw(Composer::new(&self.grammar(), &schema.palette, scope, dice));
-        Shrinkable::with_simpler(Condition::new(term), Condition::simpler)
+        Condition::shrinkable(term)
     }
 }
 
-impl<E: Engine> Subject for Scratch<E> {}
+fn shrinkable(schema: Schema) -> Shrinkable<Rc<Schema>> {
+    Shrinkable::with_simpler(Rc::new(schema), |schema| {
+        simpler::schema(schema).into_iter().map(Rc::new).collect()
+    })
+}
 
-impl<E: Engine> Backend for Scratch<E> {
+impl<E: Engine> Backend for ScratchTables<E> {
     type Leaf = Condition;
     type Data = Rc<Schema>;
     type Query = Script;
     type Id = ResultRow;
-
-    const SHORT_PERCENT: usize = 85;
+    type Record = Finding;
 
     fn abilities(&self) -> Abilities {
-        let is_possible = |kind: &StatementKind| {
-            self.gives_whole_rows && (self.rolls_back || *kind != StatementKind::Write)
-        };
+        let is_possible = |kind: &StatementKind| self.rolls_back || *kind != StatementKind::Write;
         Abilities {
             has_data: true,
             statements: StatementKind::ALL.into_iter().filter(is_possible).collect(),
             has_reference: self.reference.is_some(),
             checks_per_case: CHECKS_PER_CASE,
-            ..select::abilities()
+            short_percent: 85,
+            ..select::abilities(Kind::Scratch)
         }
-    }
-
-    fn leave_out(&mut self, feature: &str) -> Result<(), String> {
-        self.unwanted.push(probe::feature_named(
-            self.workspace.connection.dialect,
-            feature,
-        )?);
-        Ok(())
-    }
-
-    fn avoid(&mut self, cause: &Features) {
-        self.swarm.avoid(self.workspace.connection.dialect, cause);
     }
 
     async fn start(&mut self) -> Result<(), Fault> {
         let wanted = probe::Wanted {
-            statements: self.gives_whole_rows,
-            without: &self.unwanted,
+            without: &self.avoided.left_out,
             settings: &self.settings,
         };
         self.support = Some(probe::probe(&mut self.workspace, &mut self.tries, wanted).await?);
@@ -240,20 +227,10 @@ impl<E: Engine> Backend for Scratch<E> {
             .await
     }
 
-    fn hurry(&mut self, is_hurried: bool) {
-        self.workspace.connection.is_hurried = is_hurried;
-    }
-
     fn draw_data(&self, seeds: &mut Seeds) -> Result<Option<Shrinkable<Rc<Schema>>>, Fault> {
-        let off = self.swarm.draw(&mut seeds.dice);
-        let schema = Rc::new(generate::schema(
-            &self.support().grammar,
-            off,
-            &mut seeds.dice,
-        ));
-        Ok(Some(Shrinkable::with_simpler(schema, |schema| {
-            simpler::schema(schema).into_iter().map(Rc::new).collect()
-        })))
+        let (grammar, dice) = (&self.support().grammar, &mut seeds.dice);
+        let off = swarm::draw(self.dialect(), &self.avoided, dice);
+        Ok(Some(shrinkable(generate::schema(grammar, off, dice))))
     }
 
     async fn load(&mut self, schema: Rc<Schema>) -> Result<(), Fault> {
@@ -267,12 +244,14 @@ impl<E: Engine> Backend for Scratch<E> {
             script,
             ..
         } = &self.workspace;
-        let mut routes = Routes::new(&schema, connection.dialect, indexes, &self.settings);
-        routes.close(|feature| self.support().closed_routes.contains(feature));
+        let mut selects = routes::all(&schema, connection.dialect, indexes, &self.settings);
+        (selects.ways).retain(|way| !self.support().closed_routes.contains(way.feature));
         self.loaded = Some(Loaded {
             scope: schema.scope(&schema.from, &self.support().grammar),
             schema,
-            routes,
+            selects,
+            copy: OnceCell::new(),
+            features: OnceCell::new(),
             is_complete: outcome.is_ok(),
             statements: script.len(),
             copied: None,
@@ -304,12 +283,11 @@ impl<E: Engine> Backend for Scratch<E> {
         Ok(Shrinkable::input_with_simpler(generated))
     }
 
-    fn routes(&self) -> Vec<Rc<str>> {
-        self.loaded().routes.for_keys()
-    }
-
-    fn statement_routes(&self) -> Vec<Rc<str>> {
-        self.loaded().routes.for_statements()
+    fn routes(&self, statement: Option<StatementKind>) -> Vec<Rc<str>> {
+        match statement {
+            None => self.loaded().selects.names(),
+            Some(_) => self.loaded().selects.names_for_statements(),
+        }
     }
 
     fn build(&self, request: &Request, values: &Values<Condition>) -> Option<Script> {
@@ -323,16 +301,15 @@ impl<E: Engine> Backend for Scratch<E> {
         let setup = self.setup().len();
         match &mut self.reference {
             Some(reference) if script.on == Tables::Reference => {
-                reference
-                    .run(&self.workspace.script[..setup], &script)
-                    .await
+                reference.run(&self.workspace, setup, &script).await
             }
             _ => self.workspace.run(&script).await,
         }
     }
 
     fn show(&self, script: &Script) -> Option<String> {
-        Some(Vec::from_iter(script.statements()).join(";\n") + ";")
+        let statements = script.steps.iter().map(|(action, _)| action.text());
+        Some(Vec::from_iter(statements).join(";\n") + ";")
     }
 
     fn show_data(&self, _: &Rc<Schema>) -> String {
@@ -361,42 +338,13 @@ impl<E: Engine> Backend for Scratch<E> {
         )
     }
 
-    fn recorder(&self) -> Option<&dyn Recorder<Condition, Script, ResultRow>> {
-        Some(self)
-    }
-
-    async fn replay(&mut self, finding: &Finding) -> Result<Vec<Answer<ResultRow>>, Fault> {
-        replay::replay(&mut self.workspace, self.reference.as_mut(), finding).await
-    }
-
-    fn take_incidents(&mut self) -> Vec<Incident> {
-        std::mem::take(&mut self.workspace.incidents)
-    }
-
-    async fn explain(&mut self, script: Script) -> Option<String> {
-        if script.on == Tables::PlainCopy {
-            self.make_the_copy().await.ok()?;
-        }
-        self.workspace.connection.explain(&script.query()?).await
-    }
-
-    fn refused_features(&self) -> Vec<String> {
-        self.support
-            .iter()
-            .flat_map(|support| support.left_out.clone())
-            .collect()
-    }
-
-    fn warnings(&self) -> Vec<String> {
+    fn remarks(&self) -> Remarks {
         let listed = |what: &str, list: &[String]| {
             (!list.is_empty())
                 .then(|| format!("left out, because the engine {what}: {}", list.join("; ")))
         };
-        let lack = match self.gives_whole_rows {
-            false => Some("only row keys are checked, because the engine does not return whole rows"),
-            true => (!self.rolls_back).then_some("`writes` is not checked, because the engine does not take back rows and tables with `ROLLBACK`"),
-        };
-        [
+        let lack = (!self.rolls_back).then_some("`writes` is not checked, because the engine does not take back rows and tables with `ROLLBACK`");
+        let warnings = [
             listed("refused them", &self.refused_features()),
             self.support.as_ref().and_then(|support| {
                 listed(
@@ -406,10 +354,11 @@ impl<E: Engine> Backend for Scratch<E> {
             }),
             lack.map(str::to_owned),
             self.reference.as_ref().and_then(Reference::warning),
-        ]
-        .into_iter()
-        .flatten()
-        .collect()
+        ];
+        Remarks {
+            warnings: warnings.into_iter().flatten().collect(),
+            gaps: Vec::from_iter(self.workspace.stall.gap()),
+        }
     }
 
     async fn finish(&mut self) {
@@ -420,5 +369,72 @@ impl<E: Engine> Backend for Scratch<E> {
         if let Some(reference) = &mut self.reference {
             let _ = reference.workspace.restart(None).await;
         }
+    }
+}
+
+impl<E: Engine> Adapter for ScratchTables<E> {
+    async fn explain(&mut self, script: Script) -> Option<String> {
+        if script.on == Tables::PlainCopy {
+            self.make_the_copy().await.ok()?;
+        }
+        self.workspace.connection.explain(script.query()?).await
+    }
+
+    fn take_incidents(&mut self) -> Vec<Incident> {
+        std::mem::take(&mut self.workspace.incidents)
+    }
+}
+
+impl<E: Engine> Scratch for ScratchTables<E> {
+    fn engine(&self) -> (&str, &str) {
+        (self.dialect().profile().name, &self.version)
+    }
+
+    fn turns(&self, relation: &Relation) -> usize {
+        match relation {
+            // Most planner bugs lose rows, and these two see that whatever the condition.
+            Relation::Partition | Relation::Routes => 16,
+            // A write takes as long as ten queries.
+            Relation::Writes => 1,
+            Relation::Values | Relation::Order => 2,
+            _ => 4,
+        }
+    }
+
+    fn vocabulary(&self) -> Vec<Feature> {
+        let of_routes = routes::features(self.dialect())
+            .into_iter()
+            .map(Feature::optional);
+        let of_templates = Template::vocabulary(self.dialect()).iter().copied();
+        of_templates.chain(of_routes).collect()
+    }
+
+    fn avoided(&mut self) -> &mut Avoided {
+        &mut self.avoided
+    }
+
+    fn refused_features(&self) -> Vec<String> {
+        let left_out = self.support.iter().flat_map(|support| &support.left_out);
+        left_out.cloned().collect()
+    }
+
+    fn hurry(&mut self, is_hurried: bool) {
+        self.workspace.connection.is_hurried = is_hurried;
+    }
+
+    fn simpler_together(&self, schema: &Rc<Schema>, leaves: &[Condition]) -> Vec<Together<Self>> {
+        let terms = Vec::from_iter(leaves.iter().map(|leaf| &leaf.term));
+        let drawn = |(schema, terms): (Schema, Vec<Term>)| {
+            let leaves = terms.into_iter().map(Condition::shrinkable);
+            (shrinkable(schema), leaves.collect())
+        };
+        simpler::together(schema, &terms)
+            .into_iter()
+            .map(drawn)
+            .collect()
+    }
+
+    async fn replay(&mut self, finding: &Finding) -> Result<Vec<Answer<ResultRow>>, Fault> {
+        replay::replay(&mut self.workspace, self.reference.as_mut(), finding).await
     }
 }

@@ -3,6 +3,11 @@
 pub(super) enum Piece {
     Text(String),
     Slot(String),
+    /// One statement ends, and another begins.
+    Next {
+        /// The other removes what the first has made.
+        clears_up: bool,
+    },
     Hole {
         /// Its place among the template's operands.
         operand: usize,
@@ -54,7 +59,7 @@ pub(super) fn pieces(text: &str, holes: &mut Vec<char>) -> Vec<Piece> {
         let Some(letter) = word.chars().next() else {
             continue;
         };
-        pieces.push(Piece::Text(text[done..at].to_owned()));
+        push_text(&text[done..at], &mut pieces);
         done = at + 1 + word.len();
         if sign == "@" {
             pieces.push(Piece::Slot(word.to_owned()));
@@ -78,8 +83,16 @@ pub(super) fn pieces(text: &str, holes: &mut Vec<char>) -> Vec<Piece> {
             enclosed: opens && closes,
         });
     }
-    pieces.push(Piece::Text(text[done..].to_owned()));
+    push_text(&text[done..], &mut pieces);
     pieces
+}
+
+fn push_text(text: &str, pieces: &mut Vec<Piece>) {
+    for (at, part) in text.split("; ").enumerate() {
+        let clears_up = part.starts_with("DROP ");
+        pieces.extend((at > 0).then_some(Piece::Next { clears_up }));
+        pieces.push(Piece::Text(part.to_owned()));
+    }
 }
 
 /// Whether it needs no parentheses as an operand.

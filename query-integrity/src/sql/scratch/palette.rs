@@ -78,7 +78,7 @@ impl Palette {
             values,
             mixing: 0,
             favourites: Vec::new(),
-            off: 0,
+            off: FeatureSet::default(),
         }
     }
 
@@ -108,7 +108,7 @@ impl Palette {
             8 => drop(text.splice(..at, [many])),
             _ => drop(text.splice(at..(at + 1).min(text.len()), [one])),
         }
-        quoted(&String::from_iter(text))
+        quoted(&String::from_iter(text), "")
     }
 }
 
@@ -132,7 +132,11 @@ pub(super) fn fresh(grammar: &Grammar, ty: Type, dice: &mut Dice) -> Option<Term
         let start = *dice.pick(&["", "", "", "", "1", "-1", " 1", "+1", ".1"]);
         let end = (0..dice.between(1, if start.is_empty() { 3 } else { 1 }))
             .map(|_| dice.pick(&ALPHABET));
-        return Some(quoted(&format!("{start}{}", String::from_iter(end))));
+        let feature = if start == ".1" { "inexact real" } else { "" };
+        return Some(quoted(
+            &format!("{start}{}", String::from_iter(end)),
+            feature,
+        ));
     }
     grammar.pick_typed(Place::Value, ty, dice).map(value_of)
 }
@@ -145,8 +149,12 @@ pub(super) fn value_of(template: &Template) -> Term {
     }
 }
 
-fn quoted(text: &str) -> Term {
-    Term::literal(format!("'{text}'"), Type::Text)
+fn quoted(text: &str, feature: &'static str) -> Term {
+    Term::Literal {
+        sql: format!("'{text}'").into(),
+        ty: Type::Text,
+        feature,
+    }
 }
 
 /// A value that some comparison takes for `seed`, or that sorts right beside it.
@@ -167,13 +175,16 @@ fn relative(seed: &Term, is_loose: bool, dice: &mut Dice) -> Option<Term> {
         ),
         (Type::Text, choice) => {
             let text = sql.trim_matches('\'');
-            return Some(quoted(&match choice {
-                0 | 1 if text == text.to_lowercase() => text.to_uppercase(),
-                0 | 1 => text.to_lowercase(),
-                2 => format!("{text} "),
-                3 => format!(" {text}"),
-                _ => format!("{text}{}", dice.pick(&ALPHABET)),
-            }));
+            return Some(quoted(
+                &match choice {
+                    0 | 1 if text == text.to_lowercase() => text.to_uppercase(),
+                    0 | 1 => text.to_lowercase(),
+                    2 => format!("{text} "),
+                    3 => format!(" {text}"),
+                    _ => format!("{text}{}", dice.pick(&ALPHABET)),
+                },
+                feature,
+            ));
         }
         _ => return None,
     };

@@ -9,14 +9,15 @@ use std::rc::Rc;
 use super::compose::Composer;
 use super::grammar::Grammar;
 use super::palette::{self, Palette};
-use super::promises::{self, CONSTRAINTS};
-use super::routes::{PLAIN_COPY, Routes};
+use super::promises::CONSTRAINTS;
+use super::routes;
 use super::schema::{Definition, FromClause, Index, Part, Row, Schema, Source, Table, View};
 use super::template::{Place, Tag, Template, Type};
-use super::term::{Column, Name, Style, Term};
+use super::term::{Column, Name, ROW_ID, Style, Term};
 use super::workspace::Workspace;
 use super::{copy, statement};
 use crate::dice::Dice;
+use crate::sql::select::{Detour, Way};
 use crate::sql::{Dialect, Engine, Setting};
 use crate::subject::Fault;
 
@@ -36,28 +37,8 @@ pub(super) struct Support {
 
 /// What is to be tried at all. A feature that the user leaves out may be one that crashes the engine.
 pub(super) struct Wanted<'a> {
-    /// Queries with whole rows as their answer.
-    pub(super) statements: bool,
     pub(super) without: &'a [&'static str],
     pub(super) settings: &'a [Setting],
-}
-
-/// The feature of a template or a route that the user means by `name`.
-pub(super) fn feature_named(dialect: Dialect, name: &str) -> Result<&'static str, String> {
-    let profile = dialect.profile();
-    let mut all: Vec<_> = Template::all(dialect)
-        .iter()
-        .map(|template| template.feature)
-        .collect();
-    all.extend(
-        profile
-            .hints
-            .iter()
-            .flat_map(|hints| [hints.no_index, hints.index]),
-    );
-    all.extend((!(profile.planner_routes)(false).is_empty()).then_some("planner settings"));
-    all.push(PLAIN_COPY);
-    crate::subject::feature_among(all, name)
 }
 
 /// Whether each try so far was accepted. A try that meets a bug ends the probe, so that the engine
@@ -69,9 +50,25 @@ pub(super) struct Tries {
 }
 
 impl Tries {
+    /// Tries something that has the features of `template`.
+    async fn accepts_template<E: Engine>(
+        &mut self,
+        workspace: &mut Workspace<E>,
+        template: &'static Template,
+        attempt: impl AsyncFnOnce(&mut Workspace<E>) -> Result<(), Fault>,
+    ) -> Result<Option<&'static Template>, Fault> {
+        let features = Vec::from_iter(template.features());
+        Ok(self
+            .accepts(workspace, &features, attempt)
+            .await?
+            .then_some(template))
+    }
+
+    /// A bug that `attempt` meets is known by `features`.
     async fn accepts<E: Engine>(
         &mut self,
         workspace: &mut Workspace<E>,
+        features: &[&str],
         attempt: impl AsyncFnOnce(&mut Workspace<E>) -> Result<(), Fault>,
     ) -> Result<bool, Fault> {
         self.next += 1;
@@ -86,9 +83,9 @@ impl Tries {
             .retain(|incident| incident.fault.is_bug());
         match outcome {
             Ok(()) => Ok(true),
-            Err(Fault::Refused(_) | Fault::Unknown(_)) => Ok(false),
+            Err(fault) if fault.is_skipped() => Ok(false),
             Err(fault) => {
-                workspace.note(&fault);
+                workspace.note(&fault, features);
                 Err(fault)
             }
         }
@@ -125,7 +122,7 @@ pub(super) async fn probe<E: Engine>(
         base: base(dialect, &all, &[]),
     };
     if !tries
-        .accepts(workspace, async |workspace| {
+        .accepts(workspace, &[], async |workspace| {
             works(workspace, &probe.base).await
         })
         .await?
@@ -134,29 +131,22 @@ pub(super) async fn probe<E: Engine>(
     }
 
     let mut ignored = Vec::new();
-    for (words, definition, bad_key) in CONSTRAINTS {
-        let attempt =
-            async |workspace: &mut _| promises::ignores(workspace, definition, bad_key).await;
-        ignored.extend(tries.accepts(workspace, attempt).await?.then_some(words));
+    for constraint in &CONSTRAINTS {
+        let attempt = async |workspace: &mut _| constraint.is_ignored(workspace).await;
+        ignored.extend(
+            tries
+                .accepts(workspace, &[], attempt)
+                .await?
+                .then_some(constraint),
+        );
     }
     let is_wanted = |template: &&Template| {
-        let is_a_definition = matches!(
-            template.place,
-            Place::Type | Place::Key | Place::Column | Place::Constraint | Place::Index
-        );
-        let definition = template
-            .text
-            .split(" WHERE ")
-            .next()
-            .filter(|_| is_a_definition)
-            .unwrap_or_default();
-        !wanted.without.contains(&template.feature)
-            && !ignored.iter().any(|words| definition.contains(words))
-            && (wanted.statements
-                || !matches!(
-                    template.place,
-                    Place::Values | Place::Groups | Place::Order | Place::Aggregate
-                ))
+        !template
+            .features()
+            .any(|feature| wanted.without.contains(&feature))
+            && !ignored
+                .iter()
+                .any(|constraint| constraint.is_asked_for_by(template))
     };
     let tried: Vec<_> = all.iter().copied().filter(is_wanted).collect();
 
@@ -167,7 +157,7 @@ pub(super) async fn probe<E: Engine>(
     {
         let attempt =
             async |workspace: &mut _| works(workspace, &base(dialect, &all, &[template])).await;
-        accepted.extend(tries.accepts(workspace, attempt).await?.then_some(template));
+        accepted.extend(tries.accepts_template(workspace, template, attempt).await?);
     }
     let mut types: Vec<_> = accepted
         .iter()
@@ -192,9 +182,9 @@ pub(super) async fn probe<E: Engine>(
         }
         workspace.ask(&query.ok_or_else(unsupported)?).await
     };
-    let rowids = Some("SELECT t0.rowid FROM t0".to_owned());
+    let rowids = Some(format!("SELECT t0.{ROW_ID} FROM t0"));
     let has_rowids = tries
-        .accepts(workspace, async |workspace| {
+        .accepts(workspace, &[], async |workspace| {
             ask(workspace, rowids).await.map(drop)
         })
         .await?;
@@ -207,7 +197,7 @@ pub(super) async fn probe<E: Engine>(
             .then_some(())
             .ok_or_else(unsupported)
     };
-    let checks_integrity = tries.accepts(workspace, says_ok).await?;
+    let checks_integrity = tries.accepts(workspace, &[], says_ok).await?;
     let is_in_queries = |template: &Template| {
         matches!(
             template.place,
@@ -224,7 +214,7 @@ pub(super) async fn probe<E: Engine>(
     for &template in tried.iter().filter(|template| is_in_queries(template)) {
         let attempt =
             async |workspace: &mut _| ask(workspace, probe.query(template)).await.map(drop);
-        accepted.extend(tries.accepts(workspace, attempt).await?.then_some(template));
+        accepted.extend(tries.accepts_template(workspace, template, attempt).await?);
     }
     for &template in tried
         .iter()
@@ -233,7 +223,7 @@ pub(super) async fn probe<E: Engine>(
         let attempt = async |workspace: &mut _| {
             works(workspace, &probe.schema(template).ok_or_else(unsupported)?).await
         };
-        accepted.extend(tries.accepts(workspace, attempt).await?.then_some(template));
+        accepted.extend(tries.accepts_template(workspace, template, attempt).await?);
     }
     let mut closed_routes = probe.closed_routes(workspace, tries, &wanted).await?;
 
@@ -264,7 +254,7 @@ pub(super) async fn probe<E: Engine>(
         closed_routes,
         integrity_check: integrity_check.filter(|_| checks_integrity),
         left_out,
-        ignored_constraints: ignored.into_iter().map(str::to_owned).collect(),
+        ignored_constraints: ignored.iter().map(|it| it.name.to_owned()).collect(),
     })
 }
 
@@ -473,43 +463,33 @@ impl Probe {
         let schema = self
             .schema(Template::plain(self.dialect, Place::Index))
             .unwrap_or_else(|| self.base.clone());
+        let copy = copy::schema(&schema, &[]);
         let (mut closed, mut is_loaded) = (BTreeSet::new(), false);
         // The row is counted, because an engine may run only the first of several statements.
-        let mut finds_the_row = async |workspace: &mut Workspace<E>,
-                                       first: &dyn Fn(&[String]) -> Vec<String>,
-                                       query: &str| {
+        let mut finds_the_row = async |workspace: &mut Workspace<E>, way: &Way, query: &str| {
             if !std::mem::replace(&mut is_loaded, true) {
                 workspace.load(&schema).await?;
             }
-            for statement in first(&workspace.script) {
-                workspace.execute(statement).await?;
+            if let Detour::PlainCopy = way.detour {
+                workspace.copy(&schema, &copy).await?;
             }
             (workspace.ask(query).await?.len() == 1)
                 .then_some(())
                 .ok_or_else(unsupported)
         };
-        let is_wanted = |feature| !wanted.without.contains(&feature);
-        for way in Routes::new(&schema, self.dialect, &["i0"], &[])
-            .selects
-            .ways
-        {
-            let attempt = async |workspace: &mut _| {
-                finds_the_row(workspace, &|_| Vec::new(), &way.around("t0.k = 1")).await
+        let selects = routes::all(&schema, self.dialect, &["i0"], &[]);
+        for way in &selects.ways {
+            let query = match way.detour {
+                _ if wanted.without.contains(&way.feature) => continue,
+                Detour::Rewrite => continue,
+                Detour::PlainCopy => routes::ordinary(&copy).along(way, "k = 1"),
+                _ => selects.along(way, "t0.k = 1"),
             };
-            if is_wanted(way.feature) && !tries.accepts(workspace, attempt).await? {
+            let attempt =
+                async |workspace: &mut _| finds_the_row(workspace, way, &query.text()).await;
+            if !tries.accepts(workspace, &[way.feature], attempt).await? {
                 closed.insert(way.feature);
             }
-        }
-        let attempt = async |workspace: &mut _| {
-            finds_the_row(
-                workspace,
-                &|setup| copy::statements(&schema, setup),
-                &copy::renamed("SELECT k FROM t0"),
-            )
-            .await
-        };
-        if is_wanted(PLAIN_COPY) && !tries.accepts(workspace, attempt).await? {
-            closed.insert(PLAIN_COPY);
         }
         for Setting { name, on, off } in wanted.settings {
             for statement in [on, off] {

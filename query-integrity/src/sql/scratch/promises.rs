@@ -1,64 +1,117 @@
 //! Tries what the checks rely on beyond an engine's grammar: whole rows, rollbacks and constraints.
 
 use super::script::{BEGIN, ROLLBACK};
+use super::template::{Place, Tag, Template};
 use super::workspace::Workspace;
 use crate::sql::{Engine, Value};
 use crate::subject::Fault;
 
-/// Each kind of constraint: the words that ask for it, a definition with it, and rows that break it.
-pub(super) const CONSTRAINTS: [(&str, &str, &str); 5] = [
-    (
-        "UNIQUE INDEX",
-        "CREATE TABLE t0(k INT); CREATE UNIQUE INDEX i0 ON t0(k)",
-        "1",
-    ),
-    ("UNIQUE", "CREATE TABLE t0(k INT UNIQUE)", "1"),
-    ("PRIMARY KEY", "CREATE TABLE t0(k INTEGER PRIMARY KEY)", "1"),
-    ("NOT NULL", "CREATE TABLE t0(k INT NOT NULL)", "NULL"),
-    ("CHECK", "CREATE TABLE t0(k INT CHECK (k > 0))", "0"),
+/// A kind of constraint, and how to see whether an engine enforces it.
+pub(super) struct Constraint {
+    pub(super) name: &'static str,
+    /// That of the templates which ask for it.
+    tag: Tag,
+    /// It is made by an index, after the table.
+    is_an_index: bool,
+    /// The definition of the only column.
+    column: &'static str,
+    /// A value that breaks it, in a table that holds 1.
+    bad_key: &'static str,
+}
+
+pub(super) const CONSTRAINTS: [Constraint; 5] = [
+    Constraint {
+        is_an_index: true,
+        ..Constraint::new("UNIQUE INDEX", Tag::Unique, "k INT", "1")
+    },
+    Constraint::new("UNIQUE", Tag::Unique, "k INT UNIQUE", "1"),
+    Constraint::new("PRIMARY KEY", Tag::PrimaryKey, "k INTEGER PRIMARY KEY", "1"),
+    Constraint::new("NOT NULL", Tag::NotNull, "k INT NOT NULL", "NULL"),
+    Constraint::new("CHECK", Tag::Check, "k INT CHECK (k > 0)", "0"),
 ];
 
-/// The first release asked an `Engine` for no more than one integer column.
-pub(super) async fn gives_whole_rows<E: Engine>(workspace: &mut Workspace<E>) -> bool {
-    let rows = workspace
-        .connection
-        .ask("SELECT 1, 'a', NULL, 0.5")
-        .await
-        .unwrap_or_default();
-    let Some([one, letter, Value::Null, half]) = rows.first().map(Vec::as_slice) else {
-        return false;
+impl Constraint {
+    const fn new(
+        name: &'static str,
+        tag: Tag,
+        column: &'static str,
+        bad_key: &'static str,
+    ) -> Self {
+        Self {
+            name,
+            tag,
+            is_an_index: false,
+            column,
+            bad_key,
+        }
+    }
+
+    pub(super) fn is_asked_for_by(&self, template: &Template) -> bool {
+        template.is(self.tag) && (template.place == Place::Index) == self.is_an_index
+    }
+
+    /// Succeeds if the engine takes the constraint, and then takes a row that breaks it. Its
+    /// optimiser may rightly trust the constraint all the same.
+    pub(super) async fn is_ignored<E: Engine>(
+        &self,
+        workspace: &mut Workspace<E>,
+    ) -> Result<(), Fault> {
+        workspace.clear().await?;
+        create(workspace, "t0", self.column).await?;
+        let index = self
+            .is_an_index
+            .then(|| "CREATE UNIQUE INDEX i0 ON t0(k)".to_owned());
+        let inserts = ["1", self.bad_key].map(|key| format!("INSERT INTO t0 VALUES ({key})"));
+        for statement in index.into_iter().chain(inserts) {
+            workspace.execute(statement).await?;
+        }
+        Ok(())
+    }
+}
+
+async fn create<E: Engine>(
+    workspace: &mut Workspace<E>,
+    table: &str,
+    column: &str,
+) -> Result<(), Fault> {
+    workspace
+        .execute(format!("CREATE TABLE {table}({column})"))
+        .await?;
+    workspace.has_created(table);
+    Ok(())
+}
+
+pub(super) async fn require_whole_rows<E: Engine>(
+    workspace: &mut Workspace<E>,
+) -> Result<(), String> {
+    let query = "SELECT 1, 'a', NULL";
+    let got = match workspace.connection.ask(query).await {
+        Ok(rows) => match rows.first().map(Vec::as_slice) {
+            Some([one, letter, Value::Null])
+                if one.integer() == Some(1) && letter.text() == "a" =>
+            {
+                return Ok(());
+            }
+            _ => format!("{rows:?}"),
+        },
+        Err(fault) => fault.into_message(),
     };
-    one.integer() == Some(1) && letter.text() == "a" && *half != Value::Null
+    Err(format!(
+        "the engine must return whole rows, with every column, but `{query}` gave: {got}"
+    ))
 }
 
 /// Whether `ROLLBACK` takes back both rows and tables.
 pub(super) async fn rolls_back<E: Engine>(workspace: &mut Workspace<E>) -> Result<bool, Fault> {
-    let create = "CREATE TABLE t1(k INT)";
-    workspace
-        .execute("CREATE TABLE t0(k INT)".to_owned())
-        .await?;
+    create(workspace, "t0", "k INT").await?;
     workspace.ask(BEGIN).await?;
     workspace.is_in_transaction = true;
     workspace
         .execute("INSERT INTO t0 VALUES (1)".to_owned())
         .await?;
-    workspace.execute(create.to_owned()).await?;
+    create(workspace, "t1", "k INT").await?;
     workspace.ask(ROLLBACK).await?;
     workspace.is_in_transaction = false;
-    Ok(workspace.ask("SELECT k FROM t0").await?.is_empty() && workspace.ask(create).await.is_ok())
-}
-
-/// Succeeds if the engine takes a constraint, and then takes a row that breaks it. Its optimiser may
-/// rightly trust the constraint all the same.
-pub(super) async fn ignores<E: Engine>(
-    workspace: &mut Workspace<E>,
-    definition: &str,
-    bad_key: &str,
-) -> Result<(), Fault> {
-    workspace.clear().await?;
-    let inserts = ["1", bad_key].map(|key| format!("INSERT INTO t0 VALUES ({key})"));
-    for statement in definition.split("; ").map(str::to_owned).chain(inserts) {
-        workspace.execute(statement).await?;
-    }
-    Ok(())
+    Ok(workspace.ask("SELECT k FROM t0").await?.is_empty()
+        && workspace.ask("CREATE TABLE t1(k INT)").await.is_ok())
 }

@@ -3,33 +3,14 @@
 use serde_json::{Value as Json, json};
 
 use super::row::ResultRow;
-use super::script::{Reading, Script, Tables};
-use super::{Condition, Scratch, features};
-use crate::finding::{Equality, Role};
-use crate::relation::Relation;
+use super::script::{Action, Reading, Script, Tables};
+use super::{Condition, ScratchTables};
+use crate::engine::{Equality, Features, Recorder, Role};
 use crate::sql::Engine;
-use crate::subject::{Features, Recorder};
+use crate::sql::select::Statement;
+use crate::subject::{Request, Values};
 
-impl<E: Engine> Recorder<Condition, Script, ResultRow> for Scratch<E> {
-    fn engine(&self) -> &str {
-        self.workspace.connection.dialect.profile().name
-    }
-
-    fn version(&self) -> &str {
-        &self.version
-    }
-
-    fn turns(&self, relation: &Relation) -> usize {
-        match relation {
-            // Most planner bugs lose rows, and these two see that whatever the condition.
-            Relation::Partition | Relation::Routes => 16,
-            // A write takes as long as ten queries.
-            Relation::Writes => 1,
-            Relation::Values | Relation::Order => 2,
-            _ => 4,
-        }
-    }
-
+impl<E: Engine> Recorder for ScratchTables<E> {
     fn record_failed_statement(&self) -> Option<Json> {
         self.workspace
             .failed_statement
@@ -46,11 +27,7 @@ impl<E: Engine> Recorder<Condition, Script, ResultRow> for Scratch<E> {
             script.on == Tables::PlainCopy && matches!(self.loaded().copied, Some(Err(_)));
         match self.record_failed_statement().filter(|_| has_no_copy) {
             Some(failed) => vec![(failed, Role::Answer)],
-            None => script
-                .steps
-                .iter()
-                .map(|(sql, role)| (json!(sql), *role))
-                .collect(),
+            None => script.steps.iter().flat_map(entries).collect(),
         }
     }
 
@@ -65,16 +42,28 @@ impl<E: Engine> Recorder<Condition, Script, ResultRow> for Scratch<E> {
         row.to_json()
     }
 
-    fn incidental_features(&self) -> &'static [&'static str] {
-        features::INCIDENTAL
+    fn features(&self, requests: &[&Request], values: &Values<Condition>) -> Features {
+        self.features_of(requests, values)
     }
+}
 
-    fn features(&self, leaves: &[&Condition], scripts: &[Script]) -> Features {
-        // In a pair, either query may be the wrong one. More than two only combine the first.
-        let telling = scripts.iter().take(if scripts.len() == 2 { 2 } else { 1 });
-        let text: String = telling.flat_map(Script::statements).collect();
-        let conditions = leaves.iter().map(|leaf| &leaf.term).collect();
-        let statement = scripts.first().and_then(|script| script.term.as_ref());
-        features::features(&self.loaded().schema, conditions, statement, &text)
-    }
+/// One for each statement that is sent for a step.
+fn entries((action, role): &(Action, Role)) -> Vec<(Json, Role)> {
+    let Action::Send(Statement {
+        sql,
+        planner: Some(planner),
+        ..
+    }) = action
+    else {
+        return vec![(json!(action.text()), *role)];
+    };
+    let before = planner
+        .before
+        .iter()
+        .map(|setting| (json!(setting), Role::Run));
+    let after = planner
+        .after
+        .iter()
+        .map(|setting| (json!(setting), Role::Undo));
+    before.chain([(json!(sql), *role)]).chain(after).collect()
 }

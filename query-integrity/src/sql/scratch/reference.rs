@@ -1,9 +1,11 @@
 //! A second engine, which is given the statements that the first has accepted.
 
+use std::cell::LazyCell;
+
 use super::row::ResultRow;
 use super::script::{Reading, Script};
 use super::workspace::Workspace;
-use crate::finding::Equality;
+use crate::engine::{Equality, Features};
 use crate::sql::Engine;
 use crate::sql::dialect::Liberty;
 use crate::subject::{Answer, Fault};
@@ -62,19 +64,12 @@ impl<E: Engine> Reference<E> {
         })
     }
 
-    /// Whether the engines may rightly give different answers to `script` after `setup`.
-    pub(super) fn may_differ(&self, setup: &[String], script: &Script) -> bool {
-        let statements = setup.iter().map(String::as_str).chain(script.statements());
-        let has_any = |signs: &&[&str]| {
-            statements
-                .clone()
-                .any(|sql| signs.iter().any(|sign| sql.contains(sign)))
-        };
-        matches!(script.reading, Reading::Whole(_)) && !self.has_the_same_values
-            || self
-                .liberties
-                .iter()
-                .any(|liberty| liberty.signs.iter().all(has_any))
+    /// Whether the engines may rightly give different answers in a case with `features`.
+    pub(super) fn may_differ(&self, reading: Reading, features: impl FnOnce() -> Features) -> bool {
+        let features = LazyCell::new(features);
+        let has_any = |names: &&[&str]| names.iter().any(|name| features.contains(*name));
+        matches!(reading, Reading::Whole(_)) && !self.has_the_same_values
+            || (self.liberties.iter()).any(|liberty| liberty.features.iter().all(has_any))
     }
 
     pub(super) fn warning(&self) -> Option<String> {
@@ -91,17 +86,20 @@ impl<E: Engine> Reference<E> {
         })
     }
 
-    /// The reference is not under test, so whatever goes wrong in it counts as a refusal.
+    /// The reference is not under test, so whatever goes wrong in it counts as a refusal. The first
+    /// `statements` of `original` have loaded the case.
     pub(super) async fn run(
         &mut self,
-        setup: &[String],
+        original: &Workspace<E>,
+        statements: usize,
         script: &Script,
     ) -> Result<Answer<ResultRow>, Fault> {
         if self.loaded.is_none() {
             let restarted = self.workspace.restart(None).await;
             restarted
                 .map_err(|fault| Fault::Lost(format!("the reference: {}", fault.into_message())))?;
-            self.loaded = Some(self.load(setup).await);
+            self.workspace.undoing.clone_from(&original.undoing);
+            self.loaded = Some(self.load(&original.script[..statements]).await);
         }
         let answer = match self.loaded.clone() {
             Some(Err(fault)) => Err(fault),

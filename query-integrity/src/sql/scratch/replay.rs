@@ -4,9 +4,10 @@ use serde_json::Value as Json;
 
 use super::reference::Reference;
 use super::row::ResultRow;
-use super::script::{BEGIN, ROLLBACK, Reading, Script};
+use super::script::{Action, BEGIN, ROLLBACK, Reading, Script};
 use super::workspace::Workspace;
-use crate::finding::{Finding, REFERENCE, RUNS, Role};
+use crate::engine::{Finding, REFERENCE, RUNS, Role};
+use crate::sql::dialect::errors::is_about_a_value;
 use crate::sql::{Dialect, Engine};
 use crate::subject::{Answer, Fault};
 
@@ -65,7 +66,7 @@ async fn answers<E: Engine>(
     // After a crash there is nothing to roll back, and nothing to drop either.
     if has_begun && (workspace.connection.accepts(ROLLBACK).await || workspace.connection.is_down())
     {
-        workspace.script.clear();
+        workspace.forget();
     }
     answers
 }
@@ -92,11 +93,24 @@ async fn run<E: Engine>(
         true => fault,
         false => Fault::Lost(format!("{place}: {}", fault.message())),
     };
-    for (place, sql) in setup.into_iter().chain(warm_up) {
-        workspace
-            .execute(sql)
+    for (place, action) in setup {
+        let done = workspace.execute(action.text().into_owned()).await;
+        done.map_err(|fault| at(&place, fault))?;
+        note_what_to_undo(workspace, &action.text());
+    }
+    for (place, action) in warm_up {
+        match workspace
+            .run(&Script::new(
+                vec![(action.clone(), Role::Run)],
+                Reading::Nothing,
+            ))
             .await
-            .map_err(|fault| at(&place, fault))?;
+        {
+            Ok(_) => note_what_to_undo(workspace, &action.text()),
+            // It may have been refused when it was found, too.
+            Err(fault) if fault.is_skipped() => {}
+            Err(fault) => return Err(at(&place, fault)),
+        }
     }
     let mut answers = Vec::new();
     for (number, range) in finding.scripts().into_iter().enumerate() {
@@ -112,19 +126,36 @@ async fn run<E: Engine>(
         let place = &queries[range.start].0;
         let steps = range.map(|at| (queries[at].1.clone(), finding.role(at)));
         let script = Script::new(steps.collect(), reading);
-        let outcome = workspace.run(&script).await;
-        if let (Ok(_), Reading::Nothing, [(sql, Role::Answer)]) =
-            (&outcome, reading, &script.steps[..])
-        {
-            // It may have made a table.
-            workspace.script.push(sql.clone());
-        }
-        answers.push(outcome.map_err(|fault| match fault {
-            Fault::Refused(message) => Fault::Refused(format!("{place}: {message}")),
-            other => at(place, other),
-        })?);
+        answers.push(match workspace.run(&script).await {
+            Ok(answer) => {
+                if let Some(statement) = script.query() {
+                    note_what_to_undo(workspace, &statement.sql);
+                }
+                answer
+            }
+            // The engine has run the statement, and found a fault with a value.
+            Err(Fault::Refused(message))
+                if reading == Reading::Nothing && is_about_a_value(&message) =>
+            {
+                Answer::Count(0)
+            }
+            Err(fault) => return Err(at(place, fault)),
+        });
     }
     Ok(answers)
+}
+
+/// A file has only the text of a statement, so its first words must tell what it has made.
+fn note_what_to_undo<E: Engine>(workspace: &mut Workspace<E>, statement: &str) {
+    let words = statement.split([' ', '(']).filter(|word| !word.is_empty());
+    let words = Vec::from_iter(words.take(4));
+    match words[..] {
+        ["CREATE", "TABLE", name, ..] | ["CREATE", "VIRTUAL", "TABLE", name] => {
+            workspace.has_created(name)
+        }
+        ["CREATE", "VIEW", name, ..] => workspace.undoing.push(format!("DROP VIEW {name}")),
+        _ => (workspace.undoing).extend((workspace.connection.dialect.profile().undo)(&words)),
+    }
 }
 
 /// The statements of the list called `key`, each after its place in the file. Where the replay
@@ -135,24 +166,28 @@ fn statements(
     list: &[Json],
     has_begun: bool,
     format: u64,
-) -> Result<Vec<(String, String)>, String> {
+) -> Result<Vec<(String, Action)>, String> {
     let read = |(at, entry): (usize, &Json)| {
         let place = format!("entry {} of `{key}`", at + 1);
-        let sql = match entry.as_str().map(str::trim) {
-            Some(BEGIN) if format > 1 && has_begun => "SAVEPOINT write",
-            Some(ROLLBACK) if format > 1 && has_begun => "ROLLBACK TO write",
-            Some(ROLLBACK) if format > 1 => ROLLBACK,
+        let check = dialect.profile().integrity_check;
+        let action = match entry.as_str().map(str::trim) {
+            Some(BEGIN) if format > 1 && has_begun => Action::plain("SAVEPOINT write"),
+            Some(ROLLBACK) if format > 1 && has_begun => Action::plain("ROLLBACK TO write"),
+            Some(ROLLBACK) if format > 1 => Action::Rollback,
             Some(sql) if !sql.is_empty() => match (dialect.profile().escape)(sql) {
                 Some(word) => {
                     return Err(format!(
                         "{place}: `{word}` would reach beyond scratch space"
                     ));
                 }
-                None => sql,
+                None if sql == BEGIN => Action::Begin,
+                None => check
+                    .filter(|check| check.eq_ignore_ascii_case(sql))
+                    .map_or_else(|| Action::plain(sql), Action::CheckIntegrity),
             },
             _ => return Err(format!("{place} must be a SQL statement, not {entry}")),
         };
-        Ok((place, sql.to_owned()))
+        Ok((place, action))
     };
     list.iter().enumerate().map(read).collect()
 }

@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use foldhash::quality::FixedState;
 use serde_json::Value as Json;
 
-use crate::finding::Equality;
+use crate::engine::Equality;
 use crate::sql::Value;
 
 #[derive(Clone)]

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::palette::Palette;
 use super::template::{Tag, Template};
-use super::term::{Column, Name, Style, Term};
+use super::term::{Column, Name, Style, Term, Written};
 
 /// The most rows that a table is given, unless it is a large one.
 pub(super) const SMALL_TABLE: usize = 20;
@@ -176,8 +176,8 @@ impl Table {
             .collect()
     }
 
-    /// Whether its primary key is one `INTEGER` column, in whichever way that is declared.
-    pub(super) fn has_integer_key(&self) -> bool {
+    /// Whether one of its columns beside the key is its row id, if the engine has those.
+    pub(super) fn has_row_id_alias(&self) -> bool {
         let is_key = |definition: &Definition| {
             let is_named_by = |constraint: &Index| {
                 matches!(&constraint.parts[..], [Part { key: Term::Column(column), .. }]
@@ -188,41 +188,30 @@ impl Table {
                     constraint.shape.is(Tag::PrimaryKey) && is_named_by(constraint)
                 })
         };
-        let is_integer = |definition: &Definition| {
-            let declared = definition.declared.sql(Style::default());
-            declared.split(' ').next() == Some("INTEGER")
-        };
-        self.key.is(Tag::PrimaryKey)
-            || (self.columns.iter()).any(|column| is_integer(column) && is_key(column))
+        (self.columns.iter()).any(|column| column.is(Tag::RowIdType) && is_key(column))
     }
 
     /// The columns of one of its constraints, if it has one that an upsert can name.
-    pub(super) fn unique_columns(&self) -> Option<String> {
+    pub(super) fn unique_columns(&self) -> Option<Vec<Name>> {
         if self.shape.is(Tag::Virtual) {
             return None;
         }
-        let single = self
-            .columns
-            .iter()
-            .filter(|column| column.is(Tag::Unique) || column.is(Tag::PrimaryKey));
-        let mut lists =
-            single
-                .map(|unique| unique.column.name.to_owned())
-                .chain(self.constraints.iter().map(|constraint| {
-                    listed(
-                        constraint
-                            .parts
-                            .iter()
-                            .map(|part| part.key.sql(Style::bare(&[]))),
-                    )
-                }));
+        let single = (self.columns.iter())
+            .filter(|column| column.is(Tag::Unique) || column.is(Tag::PrimaryKey))
+            .map(|unique| vec![unique.column.name]);
+        let name = |part: &Part| match part.key {
+            Term::Column(column) => Some(column.name),
+            _ => None,
+        };
+        let several = (self.constraints.iter())
+            .filter_map(|constraint| constraint.parts.iter().map(name).collect());
         let has_unique_key = self.key.is(Tag::PrimaryKey) || self.key.is(Tag::Unique);
-        lists
-            .find(|list| !list.contains('k'))
-            .or(has_unique_key.then(|| "k".to_owned()))
+        (single.chain(several))
+            .find(|names| !names.contains(&"k"))
+            .or(has_unique_key.then(|| vec!["k"]))
     }
 
-    pub(super) fn create(&self, shape: &Term) -> String {
+    pub(super) fn create(&self, shape: &Term) -> Vec<Written> {
         let columns = || self.columns.iter().filter(|column| !column.is_added());
         let constraints = self
             .constraints
@@ -236,11 +225,19 @@ impl Table {
                 .chain(constraints),
         );
         let names = format!("k{}", self.names(|column| !column.is_added()));
-        shape.sql(Style::bare(&[
+        shape.statements(Style::bare(&[
             ("name", self.name),
             ("columns", &definitions),
             ("names", &names),
         ]))
+    }
+
+    pub(super) fn add_column(&self, column: &Definition) -> String {
+        format!("ALTER TABLE {} ADD COLUMN {}", self.name, column.sql())
+    }
+
+    pub(super) fn select_all(&self) -> String {
+        format!("SELECT k{} FROM {}", self.names(|_| true), self.name)
     }
 
     pub(super) fn insert(&self, rows: &[Row]) -> String {

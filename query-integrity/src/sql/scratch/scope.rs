@@ -3,7 +3,7 @@
 use super::grammar::Grammar;
 use super::schema::{FromClause, Index, Schema};
 use super::template::{Tag, Type};
-use super::term::{Column, Name, SUBQUERY_ALIAS, Term};
+use super::term::{Column, Name, ROW_ID, SUBQUERY_ALIAS, Term};
 
 /// What a term may refer to.
 #[derive(Clone, Debug, Default)]
@@ -49,7 +49,7 @@ impl Schema {
                 .writable
                 .extend(writable.map(|definition| definition.column));
             if grammar.has_rowids && !table.shape.is(Tag::WithoutRowid) {
-                scope.keys.push(key("rowid"));
+                scope.keys.push(key(ROW_ID));
             }
             if table.key.is(Tag::PrimaryKey) {
                 scope.indexed.push(Term::Column(key("k")));

@@ -6,14 +6,16 @@
 use super::schema::{
     Definition, FromClause, Index, Part, Row, SMALL_TABLE, Schema, Source, Table, View,
 };
-use super::template::{Place, Template, Type};
-use super::term::Term;
+use super::template::{Place, Tag, Template, Type};
+use super::term::{SUBQUERY_ALIAS, Term};
 
-const PLAIN_VALUES: [(&str, Type); 6] = [
+const PLAIN_VALUES: [(&str, Type); 8] = [
     ("NULL", Type::Any),
     ("0", Type::Int),
     ("1", Type::Int),
     ("'a'", Type::Text),
+    ("2", Type::Int),
+    ("0.5", Type::Real),
     ("TRUE", Type::Bool),
     ("FALSE", Type::Bool),
 ];
@@ -53,10 +55,9 @@ fn list<T: Clone>(items: &[T], least: usize, simpler: impl Fn(&T) -> Vec<T>) -> 
 
 /// For a term that stands for a value.
 pub(super) fn value(term: &Term) -> Vec<Term> {
-    let is_itself = |text: &str| matches!(term, Term::Literal { sql, .. } if **sql == *text);
     let constants = PLAIN_VALUES
         .iter()
-        .take_while(|plain| !is_itself(plain.0))
+        .take_while(|plain| !is_literal(term, plain.0))
         .map(|&(sql, ty)| Term::literal(sql, ty));
     match term {
         Term::Table(_) => Vec::new(),
@@ -74,10 +75,73 @@ pub(super) fn value(term: &Term) -> Vec<Term> {
             hoisted
                 .cloned()
                 .chain(constants)
+                .chain(plain_expressions(term))
                 .chain(clause(term))
                 .collect()
         }
     }
+}
+
+fn is_literal(term: &Term, text: &str) -> bool {
+    matches!(term, Term::Literal { sql, .. } if **sql == *text)
+}
+
+/// The plain expressions of the first column and the first value in `term`. Many a bug needs just
+/// some expression that is not constant, and the features of the one that was drawn would mislead.
+fn plain_expressions(term: &Term) -> Vec<Term> {
+    let (mut column, mut literal) = (None, None);
+    term.walk(&mut |part| match part {
+        Term::Column(found) if found.source != SUBQUERY_ALIAS => _ = column.get_or_insert(*found),
+        Term::Literal { .. } => _ = literal.get_or_insert_with(|| part.clone()),
+        _ => {}
+    });
+    let own = term.template();
+    let own = own.filter(|own| [Place::Expression, Place::Link].contains(&own.place));
+    let (Some(own), Some(column)) = (own, column) else {
+        return Vec::new();
+    };
+    let operands = [
+        Term::Column(column),
+        literal.unwrap_or(Term::literal("0", Type::Int)),
+    ];
+    let is_test = own.ty == Type::Bool || own.place == Place::Link;
+    // Only earlier features, so that shrinking comes to an end.
+    let earlier = Template::all(own.dialect).iter();
+    let earlier = earlier.take_while(|plain| plain.feature != own.feature);
+    earlier
+        .filter(|plain| plain.is(Tag::Plain) && (plain.ty == Type::Bool) == is_test)
+        .map(|template| Term::Apply {
+            template,
+            ty: if is_test { Type::Bool } else { column.ty },
+            operands: operands[..template.holes.len()].into(),
+        })
+        .collect()
+}
+
+/// The schema and a failure's conditions, with a part that both have made simpler in both. An index
+/// on an expression, or with a condition, is only used while the query has the same.
+pub(super) fn together(schema: &Schema, conditions: &[&Term]) -> Vec<(Schema, Vec<Term>)> {
+    let (in_schema, mut shared) = (schema.terms(), Vec::new());
+    for condition in conditions {
+        condition.walk(&mut |part| {
+            let is_in_schema = || {
+                in_schema
+                    .iter()
+                    .any(|term| term.has(&|other| other == part))
+            };
+            let is_a_value = matches!(part, Term::Apply { .. } | Term::Literal { .. });
+            if is_a_value && !shared.contains(part) && is_in_schema() {
+                shared.push(part.clone());
+            }
+        });
+    }
+    let changes = (shared.iter()).flat_map(|old| value(old).into_iter().map(move |new| (old, new)));
+    let both = changes.map(|(old, new)| {
+        let change = |part: &Term| (part == old).then(|| new.clone());
+        let conditions = conditions.iter().map(|term| term.replaced(&change));
+        (schema.replaced(&change), conditions.collect())
+    });
+    both.collect()
 }
 
 fn is_aggregate(term: &Term) -> bool {
@@ -319,7 +383,7 @@ fn retyped(table: &Table, at: usize) -> Option<Table> {
     let mut table = table.clone();
     table.columns[at].declared = Term::of(plain);
     for row in &mut table.rows {
-        if !matches!(&row.values[at], Term::Literal { sql, .. } if **sql == *"NULL") {
+        if !is_literal(&row.values[at], "NULL") {
             row.values[at] = Term::literal("0", Type::Int);
         }
     }
@@ -364,4 +428,43 @@ fn index(index: &Index) -> Vec<Index> {
         }),
     ]
     .concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::generate::tests::schemas;
+    use super::*;
+    use crate::sql::Dialect;
+
+    #[test]
+    fn a_type_that_a_failure_does_not_need_is_shrunk_away() {
+        let has_dates = |schema: &Schema| {
+            let mut columns = schema.tables.iter().flat_map(|table| &table.columns);
+            columns.any(|column| column.declared.ty() == Type::Date)
+        };
+        let columns = |schema: &Schema| schema.tables[0].columns.len();
+        let mut all = schemas(Dialect::Postgres).filter(|schema| schema.tables.len() == 1);
+        let dated = all.find(has_dates).unwrap();
+        let is_retyped = |new: &Schema| columns(new) == columns(&dated) && !has_dates(new);
+        assert!(schema(&dated).iter().any(is_retyped));
+    }
+
+    #[test]
+    fn values_that_must_stay_equal_are_shrunk_together() {
+        let large = |schema: &Schema| {
+            let rows = schema.tables.iter().flat_map(|table| &table.rows);
+            let values = rows.flat_map(|row| &row.values);
+            let is_large =
+                |value: &&Term| matches!(value, Term::Literal { sql, .. } if sql.len() > 15);
+            (
+                values.clone().count(),
+                Vec::from_iter(values.filter(is_large).cloned()),
+            )
+        };
+        let drawn = schemas(Dialect::Sqlite)
+            .find(|schema| matches!(&large(schema).1[..], [a, b] if a == b))
+            .unwrap();
+        let has_lost_only_them = |new: &Schema| large(new) == (large(&drawn).0, Vec::new());
+        assert!(schema(&drawn).iter().any(has_lost_only_them));
+    }
 }

@@ -2,17 +2,17 @@
 
 use super::change;
 use super::compose::Composer;
+use super::copy;
 use super::grammar::Grammar;
-use super::routes::Detour;
 use super::schema::Schema;
 use super::scope::Scope;
-use super::script::{BEGIN, ROLLBACK};
+use super::script::Action;
 use super::simpler;
 use super::template::{Place, Tag, Template};
 use super::term::{Name, Style, Term};
 use crate::dice::Dice;
-use crate::finding::Role;
-use crate::sql::select::FENCE;
+use crate::engine::Role;
+use crate::sql::select::{self, Detour, FENCE, Statement};
 use crate::subject::{Ask, Simpler, StatementKind};
 
 #[derive(Clone, Debug)]
@@ -23,7 +23,7 @@ pub(super) struct Generated {
     table: Name,
 }
 
-type Steps = Vec<(String, Role)>;
+type Steps = Vec<(Action, Role)>;
 
 impl Generated {
     pub(super) fn draw(
@@ -60,42 +60,49 @@ impl Generated {
         ask: &Ask,
         condition: Option<&str>,
         detour: Option<&Detour>,
-        integrity_check: Option<&str>,
+        integrity_check: Option<&'static str>,
     ) -> Option<Steps> {
         if self.kind != StatementKind::Write {
+            let sql = query(&self.term, schema, condition, detour)?;
             return Some(vec![(
-                query(&self.term, schema, condition, detour)?,
+                Action::Send(Statement::new(sql, detour)),
                 Role::Answer,
             )]);
         }
         let table = schema.table(self.table)?;
-        let write = change::with_slots(table, change::UNDER_TEST, |style| match detour {
+        let written = change::with_slots(table, change::UNDER_TEST, |style| match detour {
             Some(Detour::Rewrite) => self.term.rewritten(style),
-            Some(Detour::From(_) | Detour::HiddenCondition) => None,
-            _ => Some(self.term.sql(style)),
+            Some(Detour::From(_) | Detour::Wrapped(_) | Detour::HiddenCondition) => None,
+            _ => Some(self.term.statements(style)),
         })?;
-        let step = |sql: &str, role| (sql.to_owned(), role);
-        let run = |sql: &str| (Detour::around(detour, sql), Role::Run);
-        let writes: Steps = write.split("; ").map(run).collect();
-        let read = (
-            format!("SELECT k{} FROM {}", table.names(|_| true), table.name),
-            Role::Answer,
-        );
-        let (begin, rollback) = (vec![step(BEGIN, Role::Run)], step(ROLLBACK, Role::Undo));
-        let check = Vec::from_iter(integrity_check.map(|check| step(check, Role::Run)));
+        let role = match ask {
+            Ask::AfterRefusal if written.len() > 1 => return None,
+            Ask::AfterRefusal => Role::Refused,
+            _ => Role::Run,
+        };
+        let mut write = vec![(Action::Begin, Role::Run)];
+        let statements = written
+            .into_iter()
+            .map(|one| Statement::new(one.sql, detour));
+        write.extend(statements.map(|statement| (Action::Send(statement), role)));
+        let read = vec![(Action::plain(table.select_all()), Role::Answer)];
+        let rollback = vec![(Action::Rollback, Role::Undo)];
+        let check =
+            Vec::from_iter(integrity_check.map(|query| (Action::CheckIntegrity(query), Role::Run)));
         Some(match ask {
-            Ask::BeforeWrite => vec![read],
-            Ask::AfterRollback => [begin, writes, vec![rollback], check, vec![read]].concat(),
-            Ask::AfterRefusal if writes.len() > 1 => return None,
-            Ask::AfterRefusal => [
-                begin,
-                vec![step(&write, Role::Refused)],
-                check,
-                vec![read, rollback],
-            ]
-            .concat(),
-            _ => [begin, writes, check, vec![read, rollback]].concat(),
+            Ask::BeforeWrite => read,
+            Ask::AfterRollback => [write, rollback, check, read].concat(),
+            _ => [write, check, read, rollback].concat(),
         })
+    }
+
+    /// The same statement about the plain copy.
+    pub(super) fn on_the_copy(&self) -> Self {
+        Self {
+            kind: self.kind,
+            term: copy::term(&self.term),
+            table: copy::name(self.table),
+        }
     }
 }
 
@@ -124,13 +131,11 @@ pub(super) fn query(
         return None;
     }
     let condition = match detour {
-        Some(Detour::HiddenCondition) => {
-            Some(format!("CASE WHEN {} THEN 1 ELSE 0 END = 1", condition?))
-        }
+        Some(Detour::HiddenCondition) => Some(select::hidden(condition?)),
         _ => condition.map(str::to_owned),
     };
     let from = match detour {
-        Some(Detour::From(from)) => from.clone(),
+        Some(Detour::From(from) | Detour::Wrapped(from)) => from.clone(),
         _ => schema.from.sql(schema),
     };
     let filter = condition
@@ -146,7 +151,7 @@ pub(super) fn query(
         ("fence", FENCE),
     ];
     match detour {
-        Some(Detour::Rewrite) => term.rewritten(Style::qualified(&slots)),
-        _ => Some(Detour::around(detour, &term.sql(Style::qualified(&slots)))),
+        Some(Detour::Rewrite) => Some(term.rewritten(Style::qualified(&slots))?.pop()?.sql),
+        _ => Some(term.sql(Style::qualified(&slots))),
     }
 }

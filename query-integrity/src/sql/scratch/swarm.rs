@@ -3,45 +3,28 @@
 
 use super::template::{FeatureSet, Template};
 use crate::dice::Dice;
+use crate::engine::Avoided;
 use crate::sql::Dialect;
-use crate::subject::Features;
-
-/// How often, in percent, a case keeps clear of a known bug. The other cases may find a second bug
-/// that needs the same feature.
-const AVOIDED: usize = 75;
 
 /// How often, in percent, a case does without a random half of all features. This is swarm testing.
 const HALVED: usize = 50;
 
-#[derive(Default)]
-pub(super) struct Swarm {
-    /// The rarest feature of each known cause.
-    avoided: Vec<FeatureSet>,
-}
-
-impl Swarm {
-    pub(super) fn avoid(&mut self, dialect: Dialect, cause: &Features) {
-        let of = |feature: &String| {
-            let templates = Template::all(dialect)
-                .iter()
-                .filter(|template| template.feature == feature);
-            templates
-                .map(|template| (template.weight, template.feature_bit))
-                .reduce(|sum, next| (sum.0 + next.0, sum.1))
-        };
-        if let Some((_, rarest)) = cause.iter().filter_map(of).min()
-            && !self.avoided.contains(&rarest)
-        {
-            self.avoided.push(rarest);
+pub(super) fn draw(dialect: Dialect, avoided: &Avoided, dice: &mut Dice) -> FeatureSet {
+    let (vocabulary, is_halved) = (Template::vocabulary(dialect), dice.percent(HALVED));
+    let mut off = Vec::from_iter(vocabulary.iter().map(|_| is_halved && dice.percent(50)));
+    for cause in avoided.draw(dice) {
+        let mut places = Vec::from_iter(
+            (0..vocabulary.len())
+                .filter(|&at| vocabulary[at].is_optional && cause.contains(vocabulary[at].name)),
+        );
+        // One is enough, and another each time, so that each still meets all the other features.
+        // An incidental one seldom keeps a bug away.
+        if places.iter().any(|&at| !vocabulary[at].is_incidental) {
+            places.retain(|&at| !vocabulary[at].is_incidental);
+        }
+        if !places.is_empty() && !places.iter().any(|&at| off[at]) {
+            off[*dice.pick(&places)] = true;
         }
     }
-
-    pub(super) fn draw(&self, dice: &mut Dice) -> FeatureSet {
-        let mut off = 0;
-        if dice.percent(HALVED) {
-            off = FeatureSet::from(dice.next()) << 64 | FeatureSet::from(dice.next());
-        }
-        let avoided = self.avoided.iter().filter(|_| dice.percent(AVOIDED));
-        avoided.fold(off, |off, feature| off | feature)
-    }
+    FeatureSet(off.into())
 }

@@ -1,9 +1,11 @@
 //! The templates that all generated SQL is made of. They are listed in each `templates.txt` under `sql/dialect/`.
 
+use std::rc::Rc;
 use std::sync::LazyLock;
 use std::{fmt, ptr};
 
 use super::notation::{Piece, alternatives, is_closed, pieces};
+use crate::engine::Feature;
 use crate::sql::Dialect;
 
 /// Where a template may stand.
@@ -67,8 +69,13 @@ pub(super) enum Type {
 pub(super) enum Tag {
     /// An expression with a query in it, which cannot stand in a definition.
     Subquery,
+    /// An expression that shrinking tries in place of any other.
+    Plain,
     PrimaryKey,
     Unique,
+    NotNull,
+    /// A type that makes a column the row id, if it is the primary key.
+    RowIdType,
     /// A column that is added after the rows.
     Added,
     Generated,
@@ -98,16 +105,22 @@ pub(super) enum Tag {
     Constant,
     /// A change that needs a unique column.
     Upsert,
+    /// A change that sets two columns at once.
+    TwoColumns,
     /// A change whose outcome depends on the order in which the engine visits the rows.
     Unordered,
     /// A query that has one answer only if it reads one table, and no view.
     OneTable,
 }
 
-const TAGS: [Tag; 21] = {
+const TAGS: [Tag; 25] = {
     use Tag::*;
     [
         Subquery,
+        Plain,
+        NotNull,
+        RowIdType,
+        TwoColumns,
         PrimaryKey,
         Unique,
         Added,
@@ -161,19 +174,38 @@ impl Type {
     }
 }
 
-/// One bit for each feature of a dialect.
-pub(super) type FeatureSet = u128;
+/// Some of a dialect's features, by their place in [`Template::vocabulary`].
+#[derive(Clone, Debug, Default)]
+pub(super) struct FeatureSet(pub(super) Rc<[bool]>);
+
+impl FeatureSet {
+    pub(super) fn has_any_of(&self, template: &Template) -> bool {
+        let has = |&place: &usize| self.0.get(place) == Some(&true);
+        template.feature_places.iter().any(has)
+    }
+}
+
+/// What a dialect's files say.
+struct Parsed {
+    templates: Vec<Template>,
+    vocabulary: Vec<Feature>,
+}
+
+static PARSED: LazyLock<[Parsed; Dialect::ALL.len()]> = LazyLock::new(|| Dialect::ALL.map(parse));
 
 pub(super) struct Template {
     pub(super) place: Place,
     pub(super) ty: Type,
-    /// Empty for what is too plain to be the cause of anything.
+    /// The first of its features. Empty for what is too plain to be the cause of anything.
     pub(super) feature: &'static str,
-    pub(super) feature_bit: FeatureSet,
+    /// The places of all its features in [`Template::vocabulary`].
+    pub(super) feature_places: Vec<usize>,
     pub(super) text: String,
     pub(super) pieces: Vec<Piece>,
     /// Another statement that must come to the same. Empty if there is none.
     pub(super) rewrite: Vec<Piece>,
+    /// For a setting or statistics: the statements that take it back.
+    pub(super) undo: Vec<String>,
     pub(super) holes: Vec<char>,
     /// It needs no parentheses as an operand.
     pub(super) is_closed: bool,
@@ -185,9 +217,17 @@ pub(super) struct Template {
 impl Template {
     /// Every template of a dialect, in the order of the files.
     pub(super) fn all(dialect: Dialect) -> &'static [Template] {
-        static PARSED: LazyLock<[Vec<Template>; Dialect::ALL.len()]> =
-            LazyLock::new(|| Dialect::ALL.map(parse));
-        &PARSED[dialect as usize]
+        &PARSED[dialect as usize].templates
+    }
+
+    /// Every feature that the dialect's files name.
+    pub(super) fn vocabulary(dialect: Dialect) -> &'static [Feature] {
+        &PARSED[dialect as usize].vocabulary
+    }
+
+    pub(super) fn features(&self) -> impl Iterator<Item = &'static str> {
+        let vocabulary = Self::vocabulary(self.dialect);
+        self.feature_places.iter().map(|&at| vocabulary[at].name)
     }
 
     /// The first template of a place.
@@ -230,12 +270,10 @@ impl Template {
 
     /// The text, as a person would describe it.
     pub(super) fn outline(&self) -> String {
-        let statement = self.pieces.iter().map(|piece| {
-            if let Piece::Text(text) = piece {
-                text
-            } else {
-                "…"
-            }
+        let statement = self.pieces.iter().map(|piece| match piece {
+            Piece::Text(text) => text,
+            Piece::Next { .. } => "; ",
+            Piece::Slot(_) | Piece::Hole { .. } => "…",
         });
         statement.collect()
     }
@@ -253,14 +291,23 @@ impl fmt::Debug for Template {
     }
 }
 
-fn parse(dialect: Dialect) -> Vec<Template> {
+/// The place of a feature in `vocabulary`, to which it is added if it is new.
+fn place_of(name: &'static str, vocabulary: &mut Vec<Feature>) -> usize {
+    let known = vocabulary.iter().position(|feature| feature.name == name);
+    known.unwrap_or_else(|| {
+        vocabulary.push(Feature::new(name));
+        vocabulary.len() - 1
+    })
+}
+
+fn parse(dialect: Dialect) -> Parsed {
     fn named<T: Copy + fmt::Debug>(all: &[T], word: &str) -> T {
         *all.iter()
             .find(|item| format!("{item:?}").eq_ignore_ascii_case(word))
             .expect("a heading or a tag is known")
     }
     let (mut templates, mut place, mut ty) = (Vec::<Template>::new(), Place::Expression, Type::Any);
-    let mut features = Vec::new();
+    let (mut vocabulary, mut is_about_features) = (Vec::new(), false);
     let lines = dialect.templates();
     let mut lines = lines
         .filter(|line| !line.is_empty() && !line.starts_with('#'))
@@ -270,8 +317,18 @@ fn parse(dialect: Dialect) -> Vec<Template> {
             .strip_prefix('[')
             .and_then(|line| line.strip_suffix(']'))
         {
-            let (first, second) = heading.split_once(' ').unwrap_or((heading, "any"));
-            (place, ty) = (named(&PLACES, first), named(&TYPES, second));
+            is_about_features = heading == "features";
+            if !is_about_features {
+                let (first, second) = heading.split_once(' ').unwrap_or((heading, "any"));
+                (place, ty) = (named(&PLACES, first), named(&TYPES, second));
+            }
+            continue;
+        }
+        if is_about_features {
+            let (name, note) = line.split_once('|').expect("a bar follows a feature");
+            let at = place_of(name.trim(), &mut vocabulary);
+            vocabulary[at].is_incidental = note.trim() == "#Incidental";
+            vocabulary[at].alias = note.trim().strip_prefix("= ");
             continue;
         }
         let rewrite = lines.next_if(|next| next.trim_start().starts_with("== "));
@@ -280,14 +337,12 @@ fn parse(dialect: Dialect) -> Vec<Template> {
         let line = parts.next().unwrap_or_default();
         let tags: Vec<_> = parts.map(|word| named(&TAGS, word)).collect();
         let fields: Vec<_> = line.splitn(3, '|').map(str::trim).collect();
-        let feature = fields[0];
-        if !feature.is_empty() && !features.contains(&feature) {
-            features.push(feature);
+        let features = Vec::from_iter(fields[0].split(", ").filter(|name| !name.is_empty()));
+        let places = features.iter().map(|name| place_of(name, &mut vocabulary));
+        let feature_places = Vec::from_iter(places);
+        for &at in &feature_places {
+            vocabulary[at].is_optional = true;
         }
-        let feature_bit = features
-            .iter()
-            .position(|other| *other == feature)
-            .map_or(0, |at| 1 << at);
         let texts = alternatives(fields[2], rewrite);
         let weight = fields[1].parse::<usize>().expect("a weight is a number") * 1000 / texts.len();
         let first = templates.len();
@@ -303,8 +358,14 @@ fn parse(dialect: Dialect) -> Vec<Template> {
             templates.push(Template {
                 place,
                 ty,
-                feature,
-                feature_bit,
+                feature: features.first().copied().unwrap_or_default(),
+                feature_places: feature_places.clone(),
+                undo: match place {
+                    Place::Setting | Place::Statistics => (dialect.profile().undo)(
+                        &Vec::from_iter(text.split([' ', ';']).take_while(|word| !word.is_empty())),
+                    ),
+                    _ => Vec::new(),
+                },
                 pieces: pieces(&text, &mut holes),
                 rewrite: if rewrite.is_empty() {
                     Vec::new()
@@ -320,5 +381,8 @@ fn parse(dialect: Dialect) -> Vec<Template> {
             });
         }
     }
-    templates
+    Parsed {
+        templates,
+        vocabulary,
+    }
 }

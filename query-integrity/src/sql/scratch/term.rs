@@ -4,12 +4,16 @@ use std::rc::Rc;
 
 use super::notation::Piece;
 use super::template::{Tag, Template, Type};
+use crate::sql::select;
 
 /// The name of a table, a column or an index. All come from short fixed lists.
 pub(super) type Name = &'static str;
 
 /// What every subquery calls its table.
 pub(super) const SUBQUERY_ALIAS: Name = "s";
+
+/// The hidden column that numbers a table's rows, in an engine that has one.
+pub(super) const ROW_ID: Name = "rowid";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Column {
@@ -36,6 +40,13 @@ pub(super) enum Term {
         ty: Type,
         operands: Rc<[Term]>,
     },
+}
+
+/// One of the statements of a term.
+pub(super) struct Written {
+    pub(super) sql: String,
+    /// It removes what the first of them has made.
+    pub(super) clears_up: bool,
 }
 
 /// How to write a term.
@@ -143,26 +154,58 @@ impl Term {
             .for_each(|operand| operand.walk(visit));
     }
 
+    /// Whether `test` holds for this term or for one within it.
+    pub(super) fn has(&self, test: &impl Fn(&Term) -> bool) -> bool {
+        test(self) || self.operands().iter().any(|operand| operand.has(test))
+    }
+
+    pub(super) fn reads_row_ids(&self) -> bool {
+        self.has(&|part| matches!(part, Term::Column(column) if column.name == ROW_ID))
+    }
+
+    /// The term with each part replaced for which `change` gives another.
+    pub(super) fn replaced(&self, change: &impl Fn(&Term) -> Option<Term>) -> Term {
+        change(self).unwrap_or_else(|| {
+            let operands = self.operands().iter();
+            self.with_operands(Rc::from_iter(
+                operands.map(|operand| operand.replaced(change)),
+            ))
+        })
+    }
+
     pub(super) fn sql(&self, style: Style) -> String {
         let mut sql = String::with_capacity(64);
         self.write(style, &mut sql);
         sql
     }
 
-    /// The other statement that its template says must come to the same.
-    pub(super) fn rewritten(&self, style: Style) -> Option<String> {
+    /// The statements of its template.
+    pub(super) fn statements(&self, style: Style) -> Vec<Written> {
+        self.template().map_or(Vec::new(), |template| {
+            self.split(template, &template.pieces, style)
+        })
+    }
+
+    /// The other statements that its template says must come to the same.
+    pub(super) fn rewritten(&self, style: Style) -> Option<Vec<Written>> {
         let template = self
             .template()
             .filter(|template| !template.rewrite.is_empty())?;
-        let mut sql = String::new();
-        write_pieces(
-            template,
-            &template.rewrite,
-            self.operands(),
-            style,
-            &mut sql,
-        );
-        Some(sql)
+        Some(self.split(template, &template.rewrite, style))
+    }
+
+    fn split(&self, template: &Template, pieces: &[Piece], style: Style) -> Vec<Written> {
+        let write = |pieces: &[Piece]| {
+            let (clears_up, pieces) = match pieces {
+                [Piece::Next { clears_up }, rest @ ..] => (*clears_up, rest),
+                _ => (false, pieces),
+            };
+            let mut sql = String::with_capacity(64);
+            write_pieces(template, pieces, self.operands(), style, &mut sql);
+            Written { sql, clears_up }
+        };
+        let statements = pieces.chunk_by(|_, next| !matches!(next, Piece::Next { .. }));
+        statements.map(write).collect()
     }
 
     /// The term, written so that it can stand beside an operator.
@@ -208,6 +251,7 @@ fn write_pieces(
     for piece in pieces {
         match *piece {
             Piece::Text(ref text) => sql.push_str(text),
+            Piece::Next { .. } => sql.push_str("; "),
             Piece::Slot(ref name) => sql.extend(
                 style
                     .slots
@@ -222,7 +266,7 @@ fn write_pieces(
                             hide_links: false,
                             ..style
                         });
-                        sql.extend(["CASE WHEN ", &link, " THEN 1 ELSE 0 END = 1"]);
+                        sql.push_str(&select::hidden(&link));
                     }
                     ('l' | 'k', target) => target.write(Style::bare(&[]), sql),
                     (_, operand) if enclosed => operand.write(style, sql),

@@ -1,17 +1,24 @@
 //! Puts a schema into the engine, and takes out again exactly what was put in.
 
+use std::time::Instant;
+
 use super::change;
 use super::schema::{Schema, Table};
 use super::template::{Place, Template};
-use super::term::{Name, Style, Term};
+use super::term::{Name, Style, Term, Written};
+use crate::engine::{Features, Incident, Stall};
 use crate::sql::connection::{Connection, Owner, Reply};
-use crate::sql::{Dialect, Engine, Value};
-use crate::subject::{Fault, Incident};
+use crate::sql::{Engine, Value};
+use crate::subject::Fault;
 
 pub(super) struct Workspace<E> {
     pub(super) connection: Connection<E>,
     /// The statements that took effect since it was last cleared.
     pub(super) script: Vec<String>,
+    /// The statements that take those back, from the last to the first. Rows and indexes go with their table.
+    pub(super) undoing: Vec<String>,
+    /// The first table among them.
+    pub(super) first_table: Option<String>,
     /// The indexes among them.
     pub(super) indexes: Vec<Name>,
     /// The last error that loading passed over.
@@ -22,6 +29,7 @@ pub(super) struct Workspace<E> {
     pub(super) is_in_transaction: bool,
     /// Faults that belong to none of the runner's queries.
     pub(super) incidents: Vec<Incident>,
+    pub(super) stall: Stall,
 }
 
 impl<E: Engine> Workspace<E> {
@@ -39,6 +47,9 @@ impl<E: Engine> Workspace<E> {
         Ok(Self {
             connection,
             script: Vec::new(),
+            undoing: Vec::new(),
+            first_table: None,
+            stall: Stall::default(),
             indexes: Vec::new(),
             passed_over: None,
             failed_statement: None,
@@ -57,7 +68,7 @@ impl<E: Engine> Workspace<E> {
             self.connection.accepts("ROLLBACK").await;
         }
         // A damaged database may not even drop its tables, which tells us nothing new.
-        for statement in self.undoing() {
+        while let Some(statement) = self.undoing.pop() {
             self.connection.accepts(&statement).await;
         }
         if let Some(mut fresh) = fresh {
@@ -70,6 +81,7 @@ impl<E: Engine> Workspace<E> {
     }
 
     pub(super) async fn ask(&mut self, statement: &str) -> Reply {
+        let started = Instant::now();
         let fault = match self.connection.ask(statement).await {
             Ok(rows) => return Ok(rows),
             Err(Fault::Unknown(message)) if self.has_lost_its_tables().await => {
@@ -77,6 +89,7 @@ impl<E: Engine> Workspace<E> {
             }
             Err(fault) => fault,
         };
+        self.stall.note(started, || statement.to_owned());
         if fault.is_bug() {
             self.failed_statement = Some(statement.to_owned());
         }
@@ -85,11 +98,7 @@ impl<E: Engine> Workspace<E> {
 
     /// An engine may start again by itself after a crash, and then answer as if nothing had happened.
     async fn has_lost_its_tables(&mut self) -> bool {
-        let created = self
-            .script
-            .iter()
-            .find_map(|statement| statement.strip_prefix("CREATE TABLE ")?.split_once('('));
-        let Some((table, _)) = created else {
+        let Some(table) = &self.first_table else {
             return false;
         };
         let read = self.connection.ask(&format!("SELECT k FROM {table}")).await;
@@ -98,7 +107,7 @@ impl<E: Engine> Workspace<E> {
             ["no such table", "does not exist", "not found"]
                 .iter()
                 .any(|phrase| message.contains(phrase))
-                && message.contains(table)
+                && message.contains(table.as_str())
         })
     }
 
@@ -117,20 +126,23 @@ impl<E: Engine> Workspace<E> {
             return Ok(());
         }
         self.failed_statement = Some(check.to_owned());
-        Err(Fault::damage(&problems.join("\n")))
+        Err(Fault::Damaged(format!(
+            "the integrity check finds: {}",
+            problems.join("\n")
+        )))
     }
 
-    /// Keeps a bug that the last statement met, to be reported as it is.
-    pub(super) fn note(&mut self, fault: &Fault) {
+    /// Keeps a bug that the last statement met, to be reported as it is. It was about `features`.
+    pub(super) fn note(&mut self, fault: &Fault, features: &[&str]) {
         if let Some(statement) = self
             .failed_statement
             .clone()
             .filter(|_| fault.is_bug() && self.incidents.iter().all(|old| old.fault != *fault))
         {
             self.incidents.push(Incident {
-                fault: fault.clone(),
                 setup: self.script.clone(),
-                statement,
+                features: Features::from_iter(features.iter().map(|&name| name.to_owned())),
+                ..Incident::new(fault.clone(), statement)
             });
         }
     }
@@ -141,57 +153,78 @@ impl<E: Engine> Workspace<E> {
         Ok(())
     }
 
-    /// Runs the statements of a template. After one that is refused, only a `DROP` of what the
-    /// first has made is run. Says whether any took effect.
-    async fn attempt(&mut self, statements: &str) -> Result<bool, Fault> {
-        let before = self.script.len();
-        let mut is_refused = false;
-        for statement in statements.split("; ") {
-            if is_refused && (self.script.len() == before || !statement.starts_with("DROP ")) {
-                continue;
-            }
-            let fault = match self.execute(statement.to_owned()).await {
-                Ok(()) => continue,
-                Err(fault @ Fault::Refused(_)) => fault,
-                Err(fault @ Fault::Unknown(_)) => {
-                    self.incidents.push(Incident {
-                        fault: fault.clone(),
-                        setup: Vec::new(),
-                        statement: format!("{statement};"),
-                    });
-                    fault
+    /// Notes that a table has been made, so that it is removed again.
+    pub(super) fn has_created(&mut self, table: &str) {
+        self.undoing.push(format!("DROP TABLE {table}"));
+        self.first_table.get_or_insert_with(|| table.to_owned());
+    }
+
+    /// Runs a statement that the case can do without. Says whether it took effect.
+    async fn attempt(&mut self, statement: String) -> Result<bool, Fault> {
+        match self.ask(&statement).await {
+            Ok(_) => self.script.push(statement),
+            Err(fault) if fault.is_skipped() => {
+                if let Fault::Unknown(_) = fault {
+                    let incident = Incident::new(fault.clone(), format!("{statement};"));
+                    self.incidents.push(incident);
                 }
-                Err(fault) => return Err(fault),
-            };
-            (self.passed_over, is_refused) = (Some(fault), true);
+                self.passed_over = Some(fault);
+                return Ok(false);
+            }
+            Err(fault) => return Err(fault),
         }
-        Ok(self.script.len() > before)
+        Ok(true)
     }
 
-    /// The statements that remove what is there.
-    fn undoing(&self) -> Vec<String> {
-        self.script
-            .iter()
-            .rev()
-            .flat_map(|statement| undo(self.connection.dialect, statement))
-            .collect()
+    /// Attempts the statements of a template, and calls `made` once the first has taken effect.
+    /// After one that is refused, only those are run that clear up. Says whether the first was taken.
+    async fn attempt_all(
+        &mut self,
+        statements: Vec<Written>,
+        made: impl FnOnce(&mut Self),
+    ) -> Result<bool, Fault> {
+        let mut statements = statements.into_iter();
+        let first = statements.next().expect("a template has a statement");
+        if !self.attempt(first.sql).await? {
+            return Ok(false);
+        }
+        made(self);
+        let mut is_refused = false;
+        for Written { sql, clears_up } in statements {
+            if !is_refused || clears_up {
+                is_refused |= !self.attempt(sql).await?;
+            }
+        }
+        Ok(true)
     }
 
-    fn forget(&mut self) {
-        (self.script, self.indexes, self.passed_over) = (Vec::new(), Vec::new(), None);
+    /// Attempts a setting, a change or statistics.
+    async fn apply(&mut self, term: &Term, statements: Vec<Written>) -> Result<(), Fault> {
+        let undo = term
+            .template()
+            .into_iter()
+            .flat_map(|template| &template.undo);
+        let made = |workspace: &mut Self| workspace.undoing.extend(undo.cloned());
+        self.attempt_all(statements, made).await.map(drop)
+    }
+
+    pub(super) fn forget(&mut self) {
+        (self.script, self.undoing, self.indexes) = Default::default();
+        (self.first_table, self.passed_over) = (None, None);
     }
 
     pub(super) async fn clear(&mut self) -> Result<(), Fault> {
-        for statement in self.undoing() {
+        while let Some(statement) = self.undoing.last().cloned() {
             match self.connection.ask(&statement).await {
                 Ok(_) => self.script.push(statement),
-                Err(Fault::Refused(_) | Fault::Unknown(_)) => {}
+                Err(fault) if fault.is_skipped() => {}
                 Err(fault) => {
                     self.failed_statement = Some(statement);
-                    self.note(&fault);
+                    self.note(&fault, &[]);
                     return Err(fault);
                 }
             }
+            self.undoing.pop();
         }
         self.forget();
         Ok(())
@@ -202,62 +235,61 @@ impl<E: Engine> Workspace<E> {
     pub(super) async fn load(&mut self, schema: &Schema) -> Result<(), Fault> {
         self.clear().await?;
         for setting in &schema.settings {
-            self.attempt(&setting.sql(Style::default())).await?;
+            self.apply(setting, setting.statements(Style::default()))
+                .await?;
         }
         for table in &schema.tables {
             self.load_table(table).await?;
         }
         for table in &schema.tables {
-            for (at, statement) in table.afterwards.iter().enumerate() {
-                self.attempt(&change::with_slots(table, at, |style| statement.sql(style)))
-                    .await?;
+            for (at, term) in table.afterwards.iter().enumerate() {
+                let statements = change::with_slots(table, at, |style| term.statements(style));
+                self.apply(term, statements).await?;
             }
         }
+        self.create_views(schema).await
+    }
+
+    pub(super) async fn create_views(&mut self, schema: &Schema) -> Result<(), Fault> {
         for view in schema.views.iter().filter(|view| !view.is_inline()) {
             self.execute(view.sql(schema)).await?;
+            self.undoing.push(format!("DROP VIEW {}", view.name));
+        }
+        Ok(())
+    }
+
+    /// Makes a plain table if the engine refuses the table's own shape.
+    pub(super) async fn create_table(&mut self, table: &Table) -> Result<(), Fault> {
+        let made = |workspace: &mut Self| workspace.has_created(table.name);
+        if !self.attempt_all(table.create(&table.shape), made).await? {
+            let plain = Term::of(Template::plain(self.connection.dialect, Place::Table));
+            self.execute(table.create(&plain).remove(0).sql).await?;
+            made(self);
         }
         Ok(())
     }
 
     async fn load_table(&mut self, table: &Table) -> Result<(), Fault> {
-        if !self.attempt(&table.create(&table.shape)).await? {
-            self.execute(table.create(&Term::of(Template::plain(
-                self.connection.dialect,
-                Place::Table,
-            ))))
-            .await?;
-        }
-        let added: Vec<_> = table
-            .columns
-            .iter()
-            .filter(|column| column.is_added())
-            .collect();
+        self.create_table(table).await?;
+        let added = Vec::from_iter(table.columns.iter().filter(|column| column.is_added()));
         let indexes_first = table.indexes_first && added.is_empty();
         if indexes_first {
             self.create_indexes(table).await?;
         }
-        if !table.rows.is_empty() && !self.attempt(&table.insert(&table.rows)).await? {
+        if !table.rows.is_empty() && !self.attempt(table.insert(&table.rows)).await? {
             // Not every engine takes back the rows before the one that it refused.
-            if !self
-                .ask(&format!("SELECT k FROM {}", table.name))
-                .await?
-                .is_empty()
-            {
+            let left = self.ask(&format!("SELECT k FROM {}", table.name)).await?;
+            if !left.is_empty() {
                 return Err(Fault::Refused(
                     "a failed INSERT left rows behind".to_owned(),
                 ));
             }
             for row in table.rows.chunks(1) {
-                self.attempt(&table.insert(row)).await?;
+                self.attempt(table.insert(row)).await?;
             }
         }
         for column in added {
-            self.execute(format!(
-                "ALTER TABLE {} ADD COLUMN {}",
-                table.name,
-                column.sql()
-            ))
-            .await?;
+            self.execute(table.add_column(column)).await?;
         }
         if !indexes_first {
             self.create_indexes(table).await?;
@@ -267,25 +299,10 @@ impl<E: Engine> Workspace<E> {
 
     async fn create_indexes(&mut self, table: &Table) -> Result<(), Fault> {
         for index in &table.indexes {
-            if self.attempt(&index.sql(table.name)).await? {
+            if self.attempt(index.sql(table.name)).await? {
                 self.indexes.push(index.name);
             }
         }
         Ok(())
-    }
-}
-
-/// The statements that take back one that succeeded. Rows and indexes go with their table.
-fn undo(dialect: Dialect, statement: &str) -> Vec<String> {
-    let words: Vec<_> = statement
-        .split([' ', '('])
-        .filter(|word| !word.is_empty())
-        .take(4)
-        .collect();
-    match words[..] {
-        ["CREATE", kind @ ("TABLE" | "VIEW"), name, ..] | ["CREATE", "VIRTUAL", kind, name] => {
-            vec![format!("DROP {kind} {name}")]
-        }
-        _ => (dialect.profile().undo)(&words),
     }
 }

@@ -8,17 +8,17 @@ use std::rc::Rc;
 
 use super::Endpoint;
 use super::call::Call;
-use super::parts::{Condition, Parts};
+use super::parts::{Condition, Described, Parts};
 use super::stages::List;
 use super::usage::Asked;
-use super::walk::{Client, End, Walk, hash};
+use super::walk::{Client, Walk, hash};
 use crate::dice::Dice;
 use crate::expr::Connectives;
 use crate::subject::listing::Number;
 use crate::subject::system::{Data, show_data};
 use crate::subject::{
-    Abilities, Answer, Ask, Backend, Fault, Input, InputKind, Listing, Request, Route, Rows, Seeds,
-    Shrinkable, Subject, Values,
+    Abilities, Answer, Ask, Backend, Ending, Fault, Input, InputKind, Kind, Layout, Listing,
+    Remarks, Request, Route, Rows, Seeds, Shrinkable, StatementKind, Values,
 };
 
 /// Each is asked again after a write or in another context, and a request may take several pages.
@@ -36,25 +36,13 @@ impl<
     Id: Eq + Hash + Debug + 'static,
     C,
     V,
-> Subject for Endpoint<S, Mode, List<S, P, Page, Row, Id, C, V>>
-{
-}
-
-impl<
-    S: 'static,
-    Mode,
-    P: 'static,
-    Page: 'static,
-    Row: Debug + 'static,
-    Id: Eq + Hash + Debug + 'static,
-    C,
-    V,
 > Backend for Endpoint<S, Mode, List<S, P, Page, Row, Id, C, V>>
 {
     type Leaf = Condition;
     type Data = Data;
     type Query = Call;
     type Id = Id;
+    type Record = ();
 
     fn abilities(&self) -> Abilities {
         let parts = &self.stage.parts;
@@ -73,9 +61,8 @@ impl<
             counts: Vec::from_iter(parts.totals.first().map(|_| Route::Main)),
             has_data: self.system.data.is_some(),
             has_writes: !self.system.writes.is_empty(),
-            list: Some(parts.abilities()),
+            kind: Kind::List(parts.abilities()),
             is_async: self.system.is_async,
-            is_users: true,
             checks_per_case: CHECKS_PER_CASE,
             settle: self.policy.settle,
             ..Abilities::default()
@@ -153,7 +140,7 @@ impl<
             .map_err(|error| self.policy.fault(error))
     }
 
-    fn routes(&self) -> Vec<Rc<str>> {
+    fn routes(&self, _: Option<StatementKind>) -> Vec<Rc<str>> {
         self.stage
             .parts
             .paging
@@ -181,14 +168,29 @@ impl<
         };
         let walk = client.walk(&call, &|_| ()).await?;
         let figures = match call.ask {
-            Ask::Count => return count(parts, &walk),
             Ask::Figures | Ask::Recount => client.figures(&call, &walk).await?,
             _ => Vec::new(),
         };
+        match call.ask {
+            _ if walk.ids.is_empty() => {}
+            Ask::Count => usage.note_figures(parts, [Described::Total(0)].into_iter(), &walk.pages),
+            Ask::Recount => {
+                usage.note_figures(parts, parts.figure_names().map(|it| it.0), &walk.pages)
+            }
+            _ => {}
+        }
+        if usage.has_no_figures() {
+            return Err(Fault::Lost(
+                "there is nothing to compare the rows with".to_owned(),
+            ));
+        }
+        if call.ask == Ask::Count {
+            return count(parts, &walk);
+        }
 
         if !call.writes.is_empty() {
             usage.forget_answers();
-        } else if walk.end == End::Complete && usage.doubts_a_filter(parts.filters.len()) {
+        } else if walk.end == Ending::Complete && usage.doubts_a_filter(parts.filters.len()) {
             usage.note_filters(Asked {
                 context: format!("{:?}", call.context),
                 filters: parts.words(&call.filters),
@@ -218,16 +220,19 @@ impl<
         format!("{data:?}")
     }
 
-    fn warnings(&self) -> Vec<String> {
+    fn remarks(&self) -> Remarks {
         let List { parts, usage, .. } = &self.stage;
         let rules = crate::subject::queries::backend::repeated(
             parts.row_rules.iter().map(|(name, _)| name.as_str()),
         );
         let rules =
             rules.map(|name| format!("two row rules are named `{name}`; one test checks both"));
-        rules
-            .chain(usage.warnings(|filter| &parts.filters[filter].name))
-            .collect()
+        Remarks {
+            warnings: rules
+                .chain(usage.warnings(|filter| &parts.filters[filter].name))
+                .collect(),
+            gaps: usage.gaps(parts),
+        }
     }
 }
 
@@ -310,19 +315,21 @@ fn listing<P, Page: 'static, Row: Debug + 'static, Id: Hash>(
 
     let (places, ids): (Vec<_>, Vec<_>) =
         rows.into_iter().map(|((place, _), id)| (place, id)).unzip();
-    let items = parts.items.clone();
-    let show = move |at: usize| {
-        pages
-            .iter()
-            .flat_map(|page| items(page))
-            .nth(places[at])
-            .map(|row| format!("{row:?}"))
-            .unwrap_or_default()
+    let (items, contents) = (parts.items.clone(), parts.contents.clone());
+    let show = move |at: usize, layout| {
+        let row = pages.iter().flat_map(|page| items(page)).nth(places[at]);
+        let row = row.expect("a row has come from one of the pages");
+        match (layout, &contents) {
+            (Layout::Whole, _) | (Layout::Contents, None) => format!("{row:?}"),
+            (Layout::Contents, Some(contents)) => format!("{:?}", contents(row)),
+            (Layout::ContentsInLines, None) => format!("{row:#?}"),
+            (Layout::ContentsInLines, Some(contents)) => format!("{:#?}", contents(row)),
+        }
     };
     let listing = Listing {
         pages: lengths,
         page_size: parts.page_size(call).filter(|_| call.ask != Ask::Meant),
-        is_endless: end == End::Endless,
+        ending: end,
         show: Box::new(show),
         keys,
         backwards: sort
@@ -334,7 +341,7 @@ fn listing<P, Page: 'static, Row: Debug + 'static, Id: Hash>(
     (
         Rows {
             ids,
-            cut_off: end != End::Complete,
+            cut_off: end != Ending::Complete,
         },
         listing,
     )

@@ -8,7 +8,7 @@ use crate::subject::system::{Tagged, typed};
 use crate::subject::{Ask, Input, PageSize, Request, Route, Values};
 
 #[derive(Clone)]
-pub struct Call {
+pub(crate) struct Call {
     pub(super) ask: Ask,
     pub(super) context: Input,
     /// What is sent to the server.

@@ -384,6 +384,14 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self
     }
 
+    /// The part of a row that must be the same in two answers, for `pages` and `fresh`; by default
+    /// all of its `Debug` text. It is for a row that also says how it was asked for, as with its place
+    /// on the page. What differs when the same is asked twice, such as a clock, is left out anyway.
+    pub fn contents<T: Debug + 'static>(mut self, contents: impl Fn(&Row) -> T + 'static) -> Self {
+        self.stage.parts.contents = Some(Rc::new(move |row| Rc::new(contents(row))));
+        self
+    }
+
     /// What must hold for every row of every page, given the context: who may see it, say. It
     /// becomes a test once `rules(..)` in the attribute lists its name.
     pub fn each_row(mut self, name: &str, holds: impl Fn(C, &Row) -> bool + 'static) -> Self {

@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use super::call::Call;
 use super::parts::{Facet, Way};
-use super::walk::{Client, End, Walk, hash};
-use crate::subject::listing::{Figure, Number, Whence};
+use super::walk::{Client, Walk, hash};
+use crate::subject::listing::{Ending, Figure, Number, Whence};
 use crate::subject::{Ask, Fault, Input, PageSize};
 
 const ROWS_BEYOND_THE_END: u64 = 3;
@@ -20,9 +20,9 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
         walk: &Walk<Page, Id>,
     ) -> Result<Vec<Figure>, Fault> {
         let (parts, mut figures) = (self.parts, Vec::new());
-        let is_recounted = call.ask == Ask::Recount && walk.end == End::Complete;
+        let is_recounted = call.ask == Ask::Recount && walk.end == Ending::Complete;
         let beyond = match is_recounted {
-            true => self.beyond_the_end(call, walk.ids.len() as u64).await,
+            true => self.beyond_the_end(call, walk.ids.len() as u64).await?,
             false => None,
         };
         let mut add = |name: &Rc<str>,
@@ -71,22 +71,28 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
 
     /// The page at an offset that no walk reaches, as an old bookmark would ask for it. A correct
     /// server may refuse that, so an error is no failure.
-    async fn beyond_the_end(&mut self, call: &Call, rows: u64) -> Option<(Whence, Page)> {
+    async fn beyond_the_end(
+        &mut self,
+        call: &Call,
+        rows: u64,
+    ) -> Result<Option<(Whence, Page)>, Fault> {
         let (paging, offset) = (&self.parts.paging, rows + ROWS_BEYOND_THE_END);
-        let Some(Way::Offset(set_offset)) = paging.ways.get(call.way) else {
-            return None;
+        let (Some(Way::Offset(set_offset)), Some((sizes, set_size))) =
+            (paging.ways.get(call.way), &paging.limit)
+        else {
+            return Ok(None);
         };
-        let ((sizes, set_size), mut params) = (paging.limit.as_ref()?, self.parts.params(call));
+        let mut params = self.parts.params(call);
         let size = u64::from(self.parts.page_size(call).unwrap_or(*sizes.end()));
         if paging.has_more.is_some() || offset + size > paging.deepest_offset {
-            return None;
+            return Ok(None);
         }
         set_size(&mut params, size);
         set_offset(&mut params, offset);
-        let page = self
-            .get
-            .call(&mut self.system.value, (call.context.clone(), params));
-        Some((Whence::BeyondTheEnd(offset), page.await.ok()?))
+        match self.fetch(call, params).await {
+            Err(hang @ Fault::Hung(_)) => Err(hang),
+            page => Ok(page.ok().map(|page| (Whence::BeyondTheEnd(offset), page))),
+        }
     }
 
     async fn facet(
@@ -107,7 +113,7 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
 
         // The rows that choosing each value finds.
         let mut found = BTreeMap::new();
-        if call.ask == Ask::Recount && (walk.end == End::Complete || !facet.heeds_own_filter) {
+        if call.ask == Ask::Recount && (walk.end == Ending::Complete || !facet.heeds_own_filter) {
             values.extend(facet.known_values.iter().map(|value| (text(value), value)));
             let mut wider = Call {
                 ask: Ask::Ids,
@@ -136,7 +142,8 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
                     .iter()
                     .map(hash)
                     .filter(|row| !facet.heeds_own_filter || own.contains(row));
-                found.extend((chosen.end == End::Complete).then(|| (name, Vec::from_iter(rows))));
+                found
+                    .extend((chosen.end == Ending::Complete).then(|| (name, Vec::from_iter(rows))));
             }
         }
         // A filter may have values that no facet would list, such as two labels at once. So a value

@@ -18,8 +18,9 @@ use std::rc::Rc;
 use proptest::strategy::Strategy;
 
 use self::parts::Parts;
+pub(crate) use self::stages::List;
 use self::stages::{
-    AfterItems, BeforeGet, BeforeGetting, BeforeItems, FromDefault, FromFunction, IntoPage, List,
+    AfterItems, BeforeGet, BeforeGetting, BeforeItems, FromDefault, FromFunction, IntoPage,
     NoFilter, Start,
 };
 use super::Input;
@@ -192,8 +193,8 @@ get!(Blocking, FnMut, from_sync);
 get!(Async, AsyncFnMut, from_async, async, await);
 
 impl<S, Mode, P, Page, C> Endpoint<S, Mode, BeforeItems<S, P, Page, C>> {
-    /// Where a page's rows are, and what tells one row from another. A row needs only `Debug`,
-    /// which reports show and no check compares.
+    /// Where a page's rows are, and what tells one row from another. A row needs only `Debug`.
+    /// Reports show that text, and `pages` and `fresh` compare it between two answers.
     #[expect(
         clippy::type_complexity,
         reason = "an alias would hide what the call fixes"

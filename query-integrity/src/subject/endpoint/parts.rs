@@ -24,6 +24,7 @@ pub(super) type Read<Of, T> = Box<dyn Fn(&Of) -> T>;
 /// Reads something from a row, given a filter's value, a sort or a context.
 pub(super) type ReadWith<Row, T> = Box<dyn Fn(&Row, &Input) -> T>;
 pub(super) type Items<Page, Row> = Rc<dyn Fn(&Page) -> &[Row]>;
+pub(super) type Contents<Row> = Rc<dyn Fn(&Row) -> Input>;
 /// Takes a tree of conditions, and the values of those that belong to the parameter.
 pub(super) type WithTree<T> = Box<dyn Fn(&Expr, &dyn Fn(usize) -> Option<Input>) -> Option<T>>;
 /// Sets one parameter.
@@ -35,6 +36,8 @@ pub(super) struct Parts<P, Page, Row, Id> {
     pub(super) start: Box<dyn Fn() -> P>,
     pub(super) items: Items<Page, Row>,
     pub(super) id: Read<Row, Id>,
+    /// What two answers must agree on, if not all of a row.
+    pub(super) contents: Option<Contents<Row>>,
     pub(super) filters: Vec<Filter<P, Row>>,
     pub(super) sorts: Vec<Sort<P, Row>>,
     pub(super) descending: Option<Set<P, ()>>,
@@ -64,7 +67,7 @@ pub(super) enum Takes<P> {
 
 /// One filter with one value.
 #[derive(Clone)]
-pub struct Condition {
+pub(crate) struct Condition {
     pub(super) filter: usize,
     pub(super) name: Rc<str>,
     pub(super) value: Input,
@@ -128,6 +131,14 @@ impl<P, Page> Way<P, Page> {
     }
 }
 
+/// One of the figures that the user has described, by its place among those of its kind.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Described {
+    Total(usize),
+    Sum(usize),
+    Facet(usize),
+}
+
 pub(super) struct Total<Page> {
     pub(super) said: Read<Page, Option<Number>>,
     /// The server may stop counting here.
@@ -163,6 +174,7 @@ impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
             start,
             items,
             id,
+            contents: None,
             filters: Vec::new(),
             sorts: Vec::new(),
             descending: None,
@@ -215,6 +227,28 @@ impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
                 .iter()
                 .map(|(name, _)| name.clone())
                 .collect(),
+        }
+    }
+
+    /// What a report calls each total, sum and facet.
+    pub(super) fn figure_names(&self) -> impl Iterator<Item = (Described, String)> {
+        let totals =
+            (0..self.totals.len()).map(|at| (Described::Total(at), "the total".to_owned()));
+        let sums = (self.sums.iter().enumerate())
+            .map(|(at, sum)| (Described::Sum(at), format!("the sum of {}", sum.name)));
+        let facets = (self.facets.iter().enumerate())
+            .map(|(at, facet)| (Described::Facet(at), format!("the facet {}", facet.name)));
+        totals.chain(sums).chain(facets)
+    }
+
+    /// Whether `page` has a number for `figure`.
+    pub(super) fn shows(&self, figure: Described, page: &Page) -> bool {
+        match figure {
+            Described::Total(at) => (self.totals[at].said)(page).is_some(),
+            Described::Sum(at) => (self.sums[at].said)(page).is_some(),
+            Described::Facet(at) => (self.facets[at].said)(page)
+                .iter()
+                .any(|(_, count)| count.is_some()),
         }
     }
 

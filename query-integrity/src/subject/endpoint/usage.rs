@@ -1,10 +1,13 @@
-//! Notices a filter or a sort that makes no difference, which is how a misspelt parameter shows.
+//! Notices a filter or a sort that makes no difference, and a figure that no page has, which is how
+//! a misspelt name shows.
 //! It only compares answers that the checks asked for: a query of its own could fill a cache.
 
 use std::collections::BTreeMap;
 
+use super::parts::{Described, Parts};
 use super::walk::Habits;
-use crate::subject::Key;
+use crate::subject::{Gap, Key, Why};
+use crate::text::counted;
 
 /// Fewer tries than this may all come out alike by chance.
 const ENOUGH_TRIES: u32 = 25;
@@ -22,6 +25,8 @@ pub(super) struct Usage {
     matches: BTreeMap<usize, Tries>,
     /// By the sort's text: whether two rows have ever had different keys.
     differs: BTreeMap<String, Tries>,
+    /// Whether a figure that was to be checked has ever been on a page.
+    figures: BTreeMap<Described, Tries>,
 }
 
 pub(super) struct Asked {
@@ -108,6 +113,43 @@ impl Usage {
                 .or_default()
                 .note(keys.iter().any(|key| !key.ties_with(&keys[0])));
         }
+    }
+
+    /// Looks for the `wanted` figures on the pages of a list that has rows.
+    pub(super) fn note_figures<P, Page, Row, Id>(
+        &mut self,
+        parts: &Parts<P, Page, Row, Id>,
+        wanted: impl Iterator<Item = Described>,
+        pages: &[Page],
+    ) {
+        for figure in wanted {
+            let tries = self.figures.entry(figure).or_default();
+            if !tries.has_worked {
+                tries.note(pages.iter().any(|page| parts.shows(figure, page)));
+            }
+        }
+    }
+
+    /// Whether it is clear that no figure will come, so that there is no point in asking on.
+    pub(super) fn has_no_figures(&self) -> bool {
+        let mut all = self.figures.values();
+        !self.figures.is_empty() && all.all(|tries| tries.are_in_vain(2 * ENOUGH_TRIES))
+    }
+
+    pub(super) fn gaps<P, Page, Row, Id>(&self, parts: &Parts<P, Page, Row, Id>) -> Vec<Gap> {
+        let gap = |(figure, name): (Described, String)| {
+            let lists = self
+                .figures
+                .get(&figure)
+                .filter(|tries| !tries.has_worked)?
+                .in_vain;
+            let why = format!(
+                "it was never seen, in {} with rows. Is it read from the right place, and does the server only give it on request?",
+                counted(lists.into(), "answer")
+            );
+            Some(Gap::new(name, Why::Empty(why)))
+        };
+        parts.figure_names().filter_map(gap).collect()
     }
 
     /// `name` gives the name of the filter at a place.

@@ -2,11 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::HashSet;
-use std::future::poll_fn;
 use std::hash::{BuildHasher, Hash};
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::pin;
-use std::task::Poll;
 
 use foldhash::quality::FixedState;
 
@@ -14,7 +10,7 @@ use super::call::Call;
 use super::parts::{Get, Parts, Way};
 use crate::subject::policy::Policy;
 use crate::subject::system::System;
-use crate::subject::{Ask, Fault, Input};
+use crate::subject::{Ask, Ending, Fault, Input, panics};
 
 /// After this many pages in a row that have rows but no new one, the paging goes round in circles.
 const MOST_STALE_PAGES: usize = 20;
@@ -37,20 +33,14 @@ pub(super) struct Habits {
     goes_past_empty_pages: Cell<bool>,
     /// It gives a new cursor for ever, so an empty page is the end.
     ends_at_an_empty_page: Cell<bool>,
+    /// It panics without a page size, as it does with a size of 0.
     pub(super) panics_without_a_size: Cell<bool>,
 }
 
 pub(super) struct Walk<Page, Id> {
     pub(super) pages: Vec<Page>,
     pub(super) ids: Vec<Id>,
-    pub(super) end: End,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum End {
-    Complete,
-    CutOff,
-    Endless,
+    pub(super) end: Ending,
 }
 
 /// What a walk remembers, to tell when it is over.
@@ -70,15 +60,6 @@ pub(super) fn hash(id: &impl Hash) -> u64 {
     FixedState::default().hash_one(id)
 }
 
-async fn unless_it_panics<T>(work: impl Future<Output = T>) -> Option<T> {
-    let mut work = pin!(work);
-    poll_fn(|context| {
-        catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(context)))
-            .map_or(Poll::Ready(None), |poll| poll.map(Some))
-    })
-    .await
-}
-
 impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page, Row, Id> {
     /// `adjust` has the last word on the parameters.
     pub(super) async fn walk(
@@ -91,7 +72,7 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
         let mut walk = Walk {
             pages: Vec::new(),
             ids: Vec::new(),
-            end: End::CutOff,
+            end: Ending::CutOff,
         };
         let mut progress = Progress::default();
         let most_pages = if matches!(call.ask, Ask::Count | Ask::FirstPage) {
@@ -103,18 +84,23 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
             let Some(size) = self.next_size(call, &walk, &progress) else {
                 break;
             };
-            let mut params = parts.params(call);
-            adjust(&mut params);
-            if let Some(((_, set), size)) = paging.limit.as_ref().zip(size) {
-                set(&mut params, size);
-            }
-            match (way, &progress.cursor) {
-                (Some(Way::Cursor { set, .. }), Some(cursor)) => set(&mut params, cursor),
-                // By the rows that came, since the server may give fewer than it was asked for.
-                (Some(Way::Offset(set)), _) => set(&mut params, walk.ids.len() as u64),
-                (Some(Way::Number(set)), _) => set(&mut params, walk.pages.len() as u64),
-                _ => {}
-            }
+            let (rows_before, pages_before) = (walk.ids.len() as u64, walk.pages.len() as u64);
+            let cursor = progress.cursor.clone();
+            let params = |size: Option<u64>| {
+                let mut params = parts.params(call);
+                adjust(&mut params);
+                if let Some(((_, set), size)) = paging.limit.as_ref().zip(size) {
+                    set(&mut params, size);
+                }
+                match (way, &cursor) {
+                    (Some(Way::Cursor { set, .. }), Some(cursor)) => set(&mut params, cursor),
+                    // By the rows that came, since the server may give fewer than it was asked for.
+                    (Some(Way::Offset(set)), _) => set(&mut params, rows_before),
+                    (Some(Way::Number(set)), _) => set(&mut params, pages_before),
+                    _ => {}
+                }
+                params
+            };
             for write in call
                 .writes
                 .iter()
@@ -130,27 +116,47 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
                     Err(fault) => return Err(fault),
                 }
             }
-            let page = self
-                .get
-                .call(&mut self.system.value, (call.context.clone(), params));
-            let page = match (size, &paging.limit) {
-                // A size that is left alone may be 0, as in `limit: usize` under `derive(Default)`.
-                // No client sends that, so whatever comes of it is no failure.
-                (None, Some((sizes, _))) if walk.pages.is_empty() => {
-                    match unless_it_panics(page).await {
-                        Some(Ok(page)) if !(parts.items)(&page).is_empty() => page,
-                        page => {
-                            let has_panicked = &self.habits.panics_without_a_size;
-                            has_panicked.set(has_panicked.get() || page.is_none());
+            let sizes_left_out = paging.limit.as_ref().filter(|_| size.is_none());
+            let page = match sizes_left_out {
+                Some((sizes, _)) if walk.pages.is_empty() => {
+                    match self.fetch_without_a_size(call, &params).await? {
+                        Some(page) => page,
+                        None => {
                             progress.needed_size = Some(*sizes.end());
                             continue;
                         }
                     }
                 }
-                _ => page.await.map_err(|error| self.policy.fault(error))?,
+                _ => self.fetch(call, params(size)).await?,
             };
+            if let (Some((sizes, _)), Some(Way::Offset(_) | Way::Number(_)), 1) =
+                (sizes_left_out, way, pages_before)
+                && self
+                    .ids(&page)
+                    .map(|id| hash(&id))
+                    .eq(walk.ids.iter().map(hash))
+            {
+                // Some servers do not page at all unless they are given a size. That does no harm
+                // if their one page is the whole list.
+                let size = rows_before.clamp((*sizes.start()).into(), (*sizes.end()).into());
+                let is_beyond_the_first =
+                    matches!(way, Some(Way::Offset(_))) || size >= rows_before;
+                let next = self.fetch(call, params(Some(size))).await?;
+                let rest = Vec::from_iter(self.ids(&next).map(|id| hash(&id)));
+                if !is_beyond_the_first || rest.is_empty() {
+                    walk.end = if rest.is_empty() {
+                        Ending::Complete
+                    } else {
+                        Ending::CutOff
+                    };
+                    break;
+                } else if rest.iter().any(|id| !progress.seen.contains(id)) {
+                    walk.end = Ending::StuckWithoutASize;
+                    break;
+                }
+            }
             let start = walk.ids.len();
-            walk.ids.extend((parts.items)(&page).iter().map(&parts.id));
+            walk.ids.extend(self.ids(&page));
             if walk.pages.is_empty() {
                 progress.first_page = walk.ids.len() as u64;
             }
@@ -162,6 +168,57 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
             }
         }
         Ok(walk)
+    }
+
+    pub(super) async fn fetch(&mut self, call: &Call, params: P) -> Result<Page, Fault> {
+        let page = (self.get).call(&mut self.system.value, (call.context.clone(), params));
+        page.await.map_err(|error| self.policy.fault(error))
+    }
+
+    fn ids<'p>(&'p self, page: &'p Page) -> impl Iterator<Item = Id> + 'p {
+        (self.parts.items)(page).iter().map(&self.parts.id)
+    }
+
+    /// The first page at the server's own size, or `None` if the parameters have no usable default.
+    ///
+    /// A size that is left alone may be 0, as in `limit: usize` under `derive(Default)`. No client
+    /// sends that. So an empty page is no failure, and nor is a fault that a size of 0 gives too.
+    async fn fetch_without_a_size(
+        &mut self,
+        call: &Call,
+        params: &impl Fn(Option<u64>) -> P,
+    ) -> Result<Option<Page>, Fault> {
+        let fault = match panics::catch_async(self.fetch(call, params(None))).await {
+            Ok(page) => return Ok(Some(page).filter(|page| self.ids(page).next().is_some())),
+            Err(hang @ Fault::Hung(_)) => return Err(hang),
+            Err(fault) if fault.is_skipped() => return Ok(None),
+            Err(fault) => fault,
+        };
+        // Making the parameters may panic too, as for a type that has no 0.
+        let mut fault_at = async |size| {
+            panics::catch_async(async { self.fetch(call, params(size)).await })
+                .await
+                .err()
+        };
+        let is_the_same = match fault_at(Some(0)).await {
+            Some(at_zero) if at_zero == fault => true,
+            // A message that has a time or the number of the request in it is never the same.
+            Some(at_zero) if at_zero.cause() == fault.cause() => {
+                fault_at(None).await.is_some_and(|again| again != fault)
+            }
+            _ => false,
+        };
+        match fault {
+            Fault::Panic { .. } if is_the_same => self.habits.panics_without_a_size.set(true),
+            _ if is_the_same => {}
+            Fault::Internal(message) => {
+                let advice =
+                    "the page size was left out. If it must be given, set one in `.params(..)`";
+                return Err(Fault::Internal(format!("{message}\n{advice}")));
+            }
+            other => return Err(other),
+        }
+        Ok(None)
     }
 
     /// The size to ask for next, if any is asked for. The outer `None` is for a page that would
@@ -206,7 +263,7 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
         ids: &[Id],
         size: Option<u64>,
         progress: &mut Progress,
-    ) -> Option<End> {
+    ) -> Option<Ending> {
         let has_more = self
             .parts
             .paging
@@ -216,19 +273,19 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
         let Some(way) = way else {
             let is_full = size.is_some_and(|size| ids.len() as u64 >= size);
             return Some(if has_more.unwrap_or(is_full) {
-                End::CutOff
+                Ending::CutOff
             } else {
-                End::Complete
+                Ending::Complete
             });
         };
         if has_more == Some(false) {
-            return Some(End::Complete);
+            return Some(Ending::Complete);
         }
         let mut cursor_stands_still = false;
         if let Way::Cursor { next, .. } = way {
             let Some(cursor) = next(page) else {
                 self.habits.goes_past_empty_pages.set(true);
-                return Some(End::Complete);
+                return Some(Ending::Complete);
             };
             let text = |cursor: &Input| format!("{cursor:?}");
             cursor_stands_still =
@@ -246,7 +303,7 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
             } else {
                 progress.stale_pages + 1
             };
-            return (progress.stale_pages >= MOST_STALE_PAGES).then_some(End::Endless);
+            return (progress.stale_pages >= MOST_STALE_PAGES).then_some(Ending::Endless);
         }
 
         // An empty page is the end, unless something says that the server filters after paging.
@@ -254,19 +311,19 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
         let is_in_vain = cursor_stands_still
             || self.system.data.is_some() && progress.empty_pages >= MOST_EMPTY_PAGES;
         match (way, has_more) {
-            (Way::Offset(_), Some(true)) => Some(End::Endless),
-            (_, Some(true)) => is_in_vain.then_some(End::Endless),
+            (Way::Offset(_), Some(true)) => Some(Ending::Endless),
+            (_, Some(true)) => is_in_vain.then_some(Ending::Endless),
             (Way::Cursor { .. }, _)
                 if cursor_stands_still || self.habits.ends_at_an_empty_page.get() =>
             {
-                Some(End::Complete)
+                Some(Ending::Complete)
             }
             (Way::Cursor { .. }, _) if is_in_vain && !self.habits.goes_past_empty_pages.get() => {
                 self.habits.ends_at_an_empty_page.set(true);
-                Some(End::Complete)
+                Some(Ending::Complete)
             }
             (Way::Cursor { .. }, _) => None,
-            _ => Some(End::Complete),
+            _ => Some(Ending::Complete),
         }
     }
 }

@@ -10,26 +10,17 @@ use super::state::Runs;
 use crate::subject::system::{Data, show_data};
 
 use crate::subject::{
-    Abilities, Answer, Ask, Backend, Claim, Fault, Input, InputKind, Judge, Request, Route, Seeds,
-    Shrinkable, Subject, Values,
+    Abilities, Answer, Ask, Backend, Claim, Fault, Input, InputKind, Judge, Remarks, Request,
+    Route, Seeds, Shrinkable, StatementKind, Values,
 };
 
 /// Enough for the default number of cases to meet every shape of up to three conditions.
 const CHECKS_PER_CASE: usize = 8;
 
 /// The place of a closure among those that list, or among those that count.
-pub enum Way {
+pub(crate) enum Way {
     List(usize),
     Count(usize),
-}
-
-impl<L, Q, S, Mode, Id> Subject for Queries<L, Q, S, Mode, Runs<S, Q, Id>>
-where
-    L: Clone + Debug + 'static,
-    Q: 'static,
-    S: 'static,
-    Id: Eq + Hash + Debug + 'static,
-{
 }
 
 impl<L, Q, S, Mode, Id> Backend for Queries<L, Q, S, Mode, Runs<S, Q, Id>>
@@ -44,6 +35,7 @@ where
 
     type Query = (Way, Q);
     type Id = Id;
+    type Record = ();
 
     fn abilities(&self) -> Abilities {
         Abilities {
@@ -59,7 +51,6 @@ where
             has_data: self.system.data.is_some(),
             has_writes: !self.system.writes.is_empty(),
             is_async: self.system.is_async,
-            is_users: true,
             checks_per_case: CHECKS_PER_CASE,
             settle: self.policy.settle,
             ..Abilities::default()
@@ -104,7 +95,7 @@ where
         Shrinkable::from_strategy(claims, seeds)
     }
 
-    fn routes(&self) -> Vec<Rc<str>> {
+    fn routes(&self, _: Option<StatementKind>) -> Vec<Rc<str>> {
         self.run.routes.clone()
     }
 
@@ -147,7 +138,7 @@ where
         self.grammar.show.as_ref().map(|show| show(query))
     }
 
-    fn warnings(&self) -> Vec<String> {
+    fn remarks(&self) -> Remarks {
         let routes = repeated(self.run.names.iter().map(|name| &**name)).map(|name| {
             let second = format!("a report calls the second `{name} (2)`");
             format!("two routes are named `{name}`; both are checked, and {second}")
@@ -156,7 +147,10 @@ where
             repeated(self.grammar.rules.iter().map(|(name, _)| name.as_str())).map(|name| {
                 format!("two rules are named `{name}`; one test checks the claims of both")
             });
-        routes.chain(rules).collect()
+        Remarks {
+            warnings: routes.chain(rules).collect(),
+            gaps: Vec::new(),
+        }
     }
 
     fn outline_data(&self, data: &Self::Data) -> String {

@@ -6,19 +6,20 @@ mod errors;
 mod lexer;
 mod routes;
 
-use super::{Profile, Settings};
+use super::{Liberty, Profile, Settings};
 use crate::sql::Value;
 
 pub(super) static PROFILE: Profile = Profile {
     name: "postgres",
     version: "SHOW server_version",
+    identity: "SELECT current_setting('server_version_num'), pg_catalog.pg_my_temp_schema()",
     templates: include_str!("templates.txt"),
     errors: errors::ERRORS,
 
     is_loose: false,
     has_bare_columns: false,
     transaction_outlives_an_error: false,
-    liberties: &[],
+    liberties: &LIBERTIES,
     every_type: "SELECT 1, 2.0, CAST(1e30 AS FLOAT), 'NULL', '', TRUE, DATE '2020-01-01', ARRAY[1], NULL",
     null_safe: &["IS DISTINCT FROM"],
     containment: &["@>", "<@", "&&"],
@@ -68,10 +69,35 @@ pub(super) static PROFILE: Profile = Profile {
     },
     integrity_check: None,
     contents: None,
+    is_last_row_id: |_| false,
     undo,
     is_shared: true,
     escape: lexer::escape,
 };
+
+const LIBERTIES: [Liberty; 4] = [
+    Liberty {
+        name: "the width of FLOAT and REAL",
+        query: "SELECT CASE WHEN CAST(16777217 AS FLOAT) = CAST(16777216 AS FLOAT) THEN 'narrow' ELSE 'wide' END
+            || CASE WHEN CAST(16777217 AS REAL) = CAST(16777216 AS REAL) THEN ' narrow' ELSE ' wide' END",
+        features: &[&["floating point"]],
+    },
+    Liberty {
+        name: "the digits that DECIMAL keeps",
+        query: "SELECT CAST(CAST(0.123456 AS DECIMAL) AS TEXT)",
+        features: &[&["decimal", "CAST"]],
+    },
+    Liberty {
+        name: "a null within a row value",
+        query: "SELECT CASE WHEN ((1, CAST(NULL AS INT)) = (1, CAST(NULL AS INT))) IS NULL THEN 'unknown' ELSE 'known' END",
+        features: &[&["row value"]],
+    },
+    Liberty {
+        name: "the division of integers",
+        query: "SELECT CASE WHEN 1 / 2 = 0 THEN 'whole' ELSE 'exact' END",
+        features: &[&["division"]],
+    },
+];
 
 /// Each step is followed by details, such as `Filter: ...`.
 fn plan_step(row: &[Value]) -> Option<&str> {

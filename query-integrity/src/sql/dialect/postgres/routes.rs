@@ -23,17 +23,16 @@ const JOIN_ROUTES: [(&str, &[&str]); 3] = [
     ("merge join", &["nestloop", "hashjoin"]),
 ];
 
-/// Each is several statements in one, so an error undoes its settings.
 pub(super) fn planner_routes(has_joins: bool) -> Vec<PlannerRoute> {
     let route = |&(name, plans): &(&'static str, &[&str])| PlannerRoute {
         name,
         before: plans
             .iter()
-            .map(|plan| format!("SET enable_{plan} = off; "))
+            .map(|plan| format!("SET enable_{plan} = off"))
             .collect(),
         after: plans
             .iter()
-            .map(|plan| format!("; RESET enable_{plan}"))
+            .map(|plan| format!("RESET enable_{plan}"))
             .collect(),
     };
     PLANNER_ROUTES

@@ -11,6 +11,7 @@ use super::{Hints, Liberty, Profile, Settings};
 pub(super) static PROFILE: Profile = Profile {
     name: "sqlite",
     version: "SELECT sqlite_version()",
+    identity: "SELECT sqlite_version()",
     templates: include_str!("templates.txt"),
     errors: errors::ERRORS,
 
@@ -59,6 +60,7 @@ pub(super) static PROFILE: Profile = Profile {
     },
     integrity_check: Some("PRAGMA integrity_check"),
     contents: Some("SELECT name FROM sqlite_master"),
+    is_last_row_id,
     undo,
     is_shared: false,
     escape: lexer::escape,
@@ -68,30 +70,40 @@ const LIBERTIES: [Liberty; 3] = [
     Liberty {
         name: "the text of a real with many digits",
         query: "SELECT (0.1 + 0.2) || ' ' || (1.0 / 3) || ' ' || 9007199254740992.0 || ' ' || 1e100 || ' ' || 1e999",
-        signs: &[
+        features: &[
+            &["inexact real", "division", "large number"],
             &[
-                "0.1", ".1'", " / ", "92233", "90071", "46116", "28147", "21474", "e100", "e999",
-                "e-300",
-            ],
-            &[
-                "TEXT", "CHAR", "BLOB", "||", "LIKE", "GLOB", "fts", "hex(", "quote(", "length(",
-                "trim(", "lower(", "upper(", "str(", "replace(", "printf(", "concat", "json",
+                "text affinity",
+                "CAST",
+                "concatenation",
+                "LIKE",
+                "GLOB",
+                "full-text table",
+                "function",
+                "length",
+                "ordered aggregate",
             ],
         ],
     },
     Liberty {
         name: "LIKE and GLOB on a blob",
         query: "SELECT CAST(x'61' LIKE 'a' AS TEXT)",
-        signs: &[&["LIKE", "GLOB"], &["x'", "AS BLOB", "zeroblob"]],
+        features: &[&["LIKE", "GLOB"], &["blob", "CAST"]],
     },
     Liberty {
         name: "a negative zero in a numeric column",
         // SQLite 3.53 stores the integer 0, and 3.55 a real. Only a table shows which, so any two
         // versions are taken to differ.
         query: "SELECT sqlite_version()",
-        signs: &[&["-0.0", "- 0.0"]],
+        features: &[&["negative zero", "sign"]],
     },
 ];
+
+/// Once a table has the largest row id, SQLite gives new rows random ones.
+fn is_last_row_id(literal: &str) -> bool {
+    let number = literal.trim_matches(['\'', ' ']).parse::<f64>();
+    number.is_ok_and(|number| number.abs() >= i64::MAX as f64)
+}
 
 fn undo(words: &[&str]) -> Vec<String> {
     match words {

@@ -6,21 +6,22 @@ use std::process::{ChildStdin, Command, Stdio};
 use std::time::Duration;
 
 use super::reply::{message, parse};
-use crate::sql::drivers::child::{Died, Killer};
-use crate::sql::watchdog::Watchdog;
+use crate::interrupt;
+use crate::sql::drivers::child::{Died, Killer, Output};
 use crate::subject::Result;
+use crate::watchdog::Watchdog;
 
 /// Printed after each reply. Its quote is left open, so that it cannot be part of a value.
 const END: &str = "query-integrity's end";
 const GREETING: &str = ".mode quote\n.explain off\n.timeout 5000\nSELECT 1;";
-const TIME_TO_START: Duration = Duration::from_secs(5);
+const TIME_TO_START: Duration = Duration::from_secs(60);
 /// How many characters of a dying program's last line are kept.
 const LAST_WORDS: usize = 300;
 
 pub(super) struct Process {
     input: ChildStdin,
     /// Both standard output and standard error, in the order they were written.
-    output: BufReader<PipeReader>,
+    output: BufReader<Output<PipeReader>>,
     killer: Killer,
 }
 
@@ -47,11 +48,11 @@ impl Process {
 
         let mut process = Self {
             input,
-            output: BufReader::new(output),
+            output: BufReader::new(killer.output(output)),
             killer: killer.clone(),
         };
         let watchdog = Watchdog::new(Some(killer.interrupter()));
-        watchdog.start(GREETING, TIME_TO_START);
+        watchdog.start(GREETING, TIME_TO_START.min(interrupt::time_left()));
         let greeting = process.exchange(GREETING);
         watchdog.stop();
         match greeting {

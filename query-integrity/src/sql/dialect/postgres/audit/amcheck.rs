@@ -4,8 +4,9 @@
 
 use super::layout::{Heap, Index};
 use super::reader::scan;
+use crate::engine::WRONG_ROWS;
 use crate::sql::dialect::catalog::{Ask, cell};
-use crate::subject::{Fault, WRONG_ROWS};
+use crate::subject::Fault;
 
 const FUNCTIONS: &str = "SELECT proname, pronargs, format('%s.%I', pronamespace::regnamespace, proname)
 FROM pg_extension e JOIN pg_depend ON refclassid = 'pg_extension'::regclass AND refobjid = e.oid

@@ -3,10 +3,11 @@
 use super::layout::Index;
 use super::lookups::{self, Search};
 use super::reader::{Access, ROW_HASH, Reader, Sample, Stop, confirmed};
+use crate::engine::{Audit, Damage, Depth, Problem, WRONG_ROWS};
 use crate::report::counted;
 use crate::sql::Value;
 use crate::sql::dialect::catalog::{Ask, cell};
-use crate::subject::{Audit, Damage, Depth, Fault, Problem, WRONG_ROWS};
+use crate::subject::Fault;
 
 /// What can be wrong between an entry and the one before it. [`flaw`] gives the place in this list.
 const FLAWS: [Problem; 2] = [

@@ -2,8 +2,9 @@
 //! fails while they are there.
 
 use super::reader::{Reader, Sample};
+use crate::engine::{Damage, Problem, Proof, WRONG_ROWS};
 use crate::sql::dialect::catalog::{Ask, cell};
-use crate::subject::{Damage, Fault, Problem, Proof, WRONG_ROWS};
+use crate::subject::Fault;
 
 const CONFLICTS: Problem = Problem::Other(
     "it is an exclusion constraint, but rows conflict; change those rows before you rebuild it",

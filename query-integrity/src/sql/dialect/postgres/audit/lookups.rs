@@ -4,9 +4,10 @@ use std::time::{Duration, Instant};
 
 use super::layout::Key;
 use super::reader::{Access, ROW_HASH, Reader, Sample, Stop};
+use crate::engine::{Audit, Damage, Depth, Problem, WRONG_ROWS};
 use crate::report::counted;
 use crate::sql::dialect::catalog::{Ask, cell};
-use crate::subject::{Audit, Damage, Depth, Fault, Problem, WRONG_ROWS, Why};
+use crate::subject::{Fault, Why};
 
 /// The first round is small, because one search of a BRIN may read the whole table.
 const FIRST_ROUND: u64 = 16;

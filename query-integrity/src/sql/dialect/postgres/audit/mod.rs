@@ -17,9 +17,10 @@ use self::amcheck::{Amcheck, Verdict};
 use self::layout::{Heap, Index};
 use self::reader::{Reader, Sample, Stop};
 use super::catalog;
+use crate::engine::{Audit, Damage, Depth, Part, Problem};
 use crate::sql::dialect::Table;
 use crate::sql::dialect::catalog::Ask;
-use crate::subject::{Audit, Damage, Depth, Fault, Hindrance, Part, Problem, Why};
+use crate::subject::{Fault, Hindrance, Why};
 
 /// A full look at a btree or at the rows of a table of this size is quick.
 const SMALL_BYTES: u64 = 1 << 20;

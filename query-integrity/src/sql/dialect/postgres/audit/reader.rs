@@ -3,11 +3,12 @@
 use serde_json::Value as Json;
 
 use super::layout::{Heap, Index};
+use crate::engine::{Damage, Problem, WRONG_ROWS};
 use crate::sql::Value;
 use crate::sql::connection::TIME_LIMIT_ON_THE_USERS;
 use crate::sql::dialect::audit::reading_time;
 use crate::sql::dialect::catalog::{Ask, cell};
-use crate::subject::{Damage, Fault, Problem, WRONG_ROWS};
+use crate::subject::Fault;
 
 /// What a sum of these stands for is a set of rows.
 pub(super) const ROW_HASH: &str = "hashtidextended(ctid, 0)";

@@ -3,9 +3,10 @@
 use super::amcheck::{Amcheck, Verdict};
 use super::layout::Heap;
 use super::reader::{Sample, scan};
+use crate::engine::{Audit, Damage, Depth, Problem, WRONG_ROWS};
 use crate::report::counted;
 use crate::sql::dialect::catalog::{Ask, cell};
-use crate::subject::{Audit, Damage, Depth, Fault, Hindrance, Problem, WRONG_ROWS};
+use crate::subject::{Fault, Hindrance};
 
 const MISPLACED: Problem = Problem::Other("it has rows that belong in another partition");
 const TO_MOVE_THEM: &str = "queries of the parent may not find them: delete them from this partition, and insert them through the parent";

@@ -9,12 +9,13 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use foldhash::quality::FixedState;
 
 use super::tree::{Column, Tree, Walk};
+use crate::engine::{Damage, Problem, Proof, WRONG_ROWS};
 use crate::sql::Value;
 use crate::sql::dialect::Table;
 use crate::sql::dialect::catalog::{Ask, cell};
 use crate::sql::dialect::sqlite::catalog::quoted_name;
 use crate::sql::dialect::sqlite::lexer;
-use crate::subject::{Damage, Fault, Problem, Proof, WRONG_ROWS};
+use crate::subject::Fault;
 
 /// The trees of a table.
 pub(super) struct Layout {

@@ -13,10 +13,11 @@ use self::tree::Walk;
 use self::verify::{Complaint, Pragma};
 use super::catalog::quoted_name;
 use super::schema::{Entry, Schema};
+use crate::engine::{Audit, Damage, Depth, Part, Problem};
 use crate::report::counted;
 use crate::sql::dialect::Table;
 use crate::sql::dialect::catalog::{Ask, Memo, cell};
-use crate::subject::{Audit, Damage, Depth, Fault, Hindrance, Part, Problem, Why};
+use crate::subject::{Fault, Hindrance, Why};
 
 const IF_COMPUTED: &str = "its keys or its condition are computed, and another version or build of SQLite may compute them \
 otherwise; if your application has another, check with that one first (--shell)";

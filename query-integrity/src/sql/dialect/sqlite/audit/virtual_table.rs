@@ -1,11 +1,12 @@
 //! Audits a virtual table, which is an index of its own.
 
 use super::verify::{self, Pragma};
+use crate::engine::{Audit, Damage, Problem, WRONG_ROWS};
 use crate::sql::dialect::catalog::{Ask, cell};
 use crate::sql::dialect::sqlite::catalog::quoted_name;
 use crate::sql::dialect::sqlite::lexer;
 use crate::sql::dialect::sqlite::schema::Entry;
-use crate::subject::{Audit, Damage, Fault, Problem, WRONG_ROWS, Why};
+use crate::subject::{Fault, Why};
 
 /// The modules that SQLite's own check covers, and those that store nothing.
 const FULL_TEXT: [&str; 3] = ["fts3", "fts4", "fts5"];
