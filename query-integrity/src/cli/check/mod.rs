@@ -87,7 +87,7 @@ fn require_a_result(all: &[Results]) -> Result<(), String> {
     });
     let reason = match own[..] {
         _ if own.iter().flat_map(|own| &own.checks).any(is_a_result) => return Ok(()),
-        [] => Some("the database has no table, view or collection".to_owned()),
+        [] => Some("the database has no table or collection".to_owned()),
         [only] => only.checks.iter().find_map(Check::why).map(Why::to_string),
         _ => None,
     };

@@ -46,6 +46,7 @@ fn the_right_row_is_named_in_twins_long_values_and_the_catalogue() {
         checked.indexes("failed"),
         ["by_n", "older", catalogue, &toast]
     );
+    checked.assert_damage("older", "it lacks rows");
     for violation in checked.of_type("violation") {
         db.run(violation["rebuild"].as_str().unwrap());
     }

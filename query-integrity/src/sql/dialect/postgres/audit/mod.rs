@@ -24,6 +24,8 @@ use crate::subject::{Fault, Hindrance, Why};
 
 /// A full look at a btree or at the rows of a table of this size is quick.
 const SMALL_BYTES: u64 = 1 << 20;
+const UNSOUND: Problem =
+    Problem::Other("the server cannot read it, or finds it corrupt or out of order");
 const MAY_CONFLICT: &str =
     "a rebuild fails if rows conflict under it, and they could not all be compared";
 const IF_IN_TOAST: &str = "if the error is about the chunks of a long value, REINDEX TABLE may mend it; otherwise restore a backup";
@@ -169,6 +171,10 @@ impl Auditor {
             Verdict::Damaged(_) => self.amcheck.structure(ask, index).await?,
             _ => Verdict::Unknown,
         };
+        let problem = match structure {
+            Verdict::Sound => Problem::Missing,
+            _ => UNSOUND,
+        };
         let mut reader = Reader::new(ask, index);
         let has_all_rows = index.method == "btree" && matches!(verdict, Verdict::Sound);
         let compared = match index.method.as_str() {
@@ -193,9 +199,7 @@ impl Auditor {
                     _ => return Ok(Audit::NotChecked(Why::Damaged)),
                 }
                 Damage {
-                    problem: Problem::Other(
-                        "the server cannot read it, or finds it corrupt or out of order",
-                    ),
+                    problem,
                     ..Damage::unreadable(Fault::Internal(error))
                 }
             }
