@@ -309,7 +309,13 @@ fn on_values(dialect: Dialect, x: &str, values: &[&Value]) -> Vec<Kind> {
         }
     }
     let mut kinds = vec![
-        vec![format!("{x} IS NULL"), format!("{x} IS NOT NULL")],
+        // However many values there are, tests for null get their share.
+        Vec::from_iter(
+            ["IS NULL", "IS NOT NULL"]
+                .repeat(4)
+                .iter()
+                .map(|test| format!("{x} {test}")),
+        ),
         compare(&literals, &["=", "<>"]),
         compare(&literals, &["<", "<=", ">", ">="]),
         lists
@@ -362,14 +368,7 @@ async fn accepted<E: Engine>(
             ))
             .await
         {
-            // However many values there are, tests for null get their share.
-            let copies = if kind[0].ends_with(" IS NULL") { 4 } else { 1 };
-            conditions.extend(
-                kind.iter()
-                    .cycle()
-                    .take(kind.len() * copies)
-                    .map(|condition| Rc::from(condition.as_str())),
-            );
+            conditions.extend(kind.iter().map(|condition| Rc::from(condition.as_str())));
         }
     }
     (!conditions.is_empty()).then(|| conditions.into())

@@ -69,8 +69,15 @@ pub(super) struct Key {
     pub(super) has_nulls_first: bool,
     /// In an exclusion constraint, the operator under which two rows conflict.
     pub(super) conflict: Option<String>,
-    /// Those of its operator class, each with its strategy number.
-    operators: Vec<(String, String)>,
+    /// Those of its operator class.
+    operators: Vec<Operator>,
+}
+
+struct Operator {
+    strategy: String,
+    /// Without its schema.
+    name: String,
+    sql: String,
 }
 
 impl Key {
@@ -79,14 +86,14 @@ impl Key {
         let found = self
             .operators
             .iter()
-            .find(|(strategy, _)| strategy == number);
-        found.map_or("", |(_, operator)| operator)
+            .find(|operator| operator.strategy == number);
+        found.map_or("", |operator| &operator.sql)
     }
 
     /// The operator that is spelled `name`, if the index has one.
     pub(super) fn operator(&self, name: &str) -> Option<&str> {
-        let mut operators = self.operators.iter().map(|(_, operator)| operator.as_str());
-        operators.find(|operator| operator.ends_with(&format!(".{name})")))
+        let found = self.operators.iter().find(|operator| operator.name == name);
+        found.map(|operator| operator.sql.as_str())
     }
 }
 
@@ -155,7 +162,7 @@ const COLUMNS: &str = "SELECT indexrelid, indexrelid::regclass, c.relname, indre
     coalesce((SELECT '::' || format_type(oid, -1) FROM pg_type WHERE oid = opcintype AND typtype <> 'p'),
         (SELECT '::' || format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = indrelid AND attnum = indkey[place])),
     (SELECT format(' COLLATE %s.%I', collnamespace::regnamespace, collname) FROM pg_collation WHERE oid = indcollation[place]),
-    (SELECT string_agg(format('%s OPERATOR(%s.%s)', amopstrategy, oprnamespace::regnamespace, oprname), E'\\n')
+    (SELECT string_agg(concat_ws(' ', amopstrategy, oprname, oprnamespace::regnamespace), E'\\n')
         FROM pg_amop JOIN pg_operator o ON o.oid = amopopr
         WHERE amopfamily = opcfamily AND amoplefttype = opcintype AND amoppurpose = 's'
             AND (amname <> 'btree' OR amoprighttype = opcintype)),
@@ -224,17 +231,22 @@ pub(super) async fn indexes(
     let oids = Vec::from_iter(heaps.iter().map(|heap| heap.oid.to_string()));
     let rows = ask(&COLUMNS.replace("$heaps", &oids.join(","))).await?;
     let key = |row: &Vec<Value>| {
-        let operators = cell(row, 15).text().lines();
-        let operators = operators.filter_map(|line| line.split_once(' '));
+        let operators = cell(row, 15).text().lines().filter_map(|line| {
+            let (strategy, rest) = line.split_once(' ')?;
+            let (name, schema) = rest.split_once(' ')?;
+            Some(Operator {
+                strategy: strategy.to_owned(),
+                name: name.to_owned(),
+                sql: format!("OPERATOR({schema}.{name})"),
+            })
+        });
         Key {
             sql: format!("(({}){}{})", text(row, 10), text(row, 13), text(row, 14)),
             is_expression: is(row, 11),
             is_descending: number(row, 12) & 1 != 0,
             has_nulls_first: number(row, 12) & 2 != 0,
             conflict: optional(row, 16),
-            operators: operators
-                .map(|(number, name)| (number.to_owned(), name.to_owned()))
-                .collect(),
+            operators: operators.collect(),
         }
     };
     let heaps = HashMap::<_, _>::from_iter(heaps.iter().map(|heap| (heap.oid, heap)));

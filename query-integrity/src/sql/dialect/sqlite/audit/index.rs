@@ -54,6 +54,7 @@ impl Layout {
     pub(super) async fn read(ask: &mut impl Ask, table: &Table) -> Result<Self, Fault> {
         let rowid = table.rowid.clone().map(|sql| Column {
             sql,
+            is_expression: false,
             collation: None,
             is_descending: false,
         });
@@ -90,6 +91,7 @@ impl Layout {
                         .get(at)
                         .cloned()
                         .unwrap_or_else(|| quoted_name(cell(part, 2).text())),
+                    is_expression: cell(part, 1).integer() == Some(-2),
                     collation: Some(quoted_name(&cell(part, 4).text().to_ascii_uppercase())),
                     is_descending: cell(part, 3).integer() == Some(1),
                 }),
@@ -104,9 +106,9 @@ impl Layout {
                 rows = Some(tree.clone());
             }
             let is_unique = cell(&listed, 2).integer() == Some(1);
-            let is_computed = |key: &String| key.starts_with('(') || generated.contains(key);
+            let is_computed = |key: &Column| key.is_expression || generated.contains(&key.sql);
             indexes.push(Index {
-                is_computed: index.filter.is_some() || index.keys.iter().any(is_computed),
+                is_computed: index.filter.is_some() || tree.columns.iter().any(is_computed),
                 name,
                 tree,
                 unique: if is_unique { index.keys.len() } else { 0 },
@@ -193,7 +195,7 @@ impl Index {
             .columns
             .iter()
             .map(|column| match &self.tree.filter {
-                Some(filter) if column.sql.starts_with('(') => {
+                Some(filter) if column.is_expression => {
                     format!("CASE WHEN {filter} THEN {} END", column.sql)
                 }
                 _ => column.sql.clone(),

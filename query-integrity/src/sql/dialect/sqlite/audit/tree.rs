@@ -38,6 +38,7 @@ pub(super) struct Tree {
 pub(super) struct Column {
     /// A name, or an expression in brackets.
     pub(super) sql: String,
+    pub(super) is_expression: bool,
     /// Quoted and in capitals. The rowid has none.
     pub(super) collation: Option<String>,
     pub(super) is_descending: bool,
