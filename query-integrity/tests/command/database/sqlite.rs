@@ -161,6 +161,8 @@ fn virtual_tables_are_compared_with_their_content() {
         file.check("--relation indexes").with_status(3).to_accept(),
         "--skip box"
     );
+    file.run("DELETE FROM f5_config");
+    assert_eq!(file.check("-c f5").with_status(1).objects("failed"), ["f5"]);
 }
 
 #[test]
