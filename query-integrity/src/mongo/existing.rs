@@ -344,7 +344,6 @@ impl Existing {
     }
 
     /// Fails unless all that there is to audit is known.
-    #[cfg(feature = "cli")]
     pub(super) fn require_its_indexes(&self) -> Result<(), Fault> {
         let gone = || Fault::Refused(format!("there is no collection `{}`", self.name));
         self.kind.as_ref().ok_or_else(gone)?;

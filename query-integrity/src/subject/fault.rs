@@ -37,7 +37,6 @@ pub(crate) enum Hindrance {
     Lock,
     Rights,
     /// The server lacks memory or disk, or a value is too large for it.
-    #[cfg_attr(not(feature = "sql"), allow(dead_code))]
     Resources,
 }
 
