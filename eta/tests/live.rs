@@ -213,10 +213,7 @@ fn a_long_run_shows_progress_and_records_every_execution() {
                 .lines()
                 .any(|line| line.contains(tool) && line.contains(part))
         };
-        assert!(
-            shows("% done, about") && shows("explored all"),
-            "{progress}"
-        );
+        assert!(shows("s left") && shows("explored all"), "{progress}");
         assert_eq!(
             (&trace["executions"], &trace["complete"]),
             (&executions.into(), &true.into())
@@ -230,7 +227,7 @@ fn a_hopeless_run_fails_early_and_its_trace_is_incomplete() {
     let trace = ("ETA_TRACE", folder.path().to_str().unwrap());
     let (out, _) = children(&[("ADDS", "40"), ("ETA_BUDGET", "40s"), trace]);
     assert!(out.contains("0 passed; 2 failed"), "{out}");
-    let message = "cannot finish within ETA_BUDGET=40s: it would need about";
+    let message = "cannot finish within ETA_BUDGET=40s: it would need ";
     assert_eq!(out.matches(message).count(), 2, "{out}");
     let stopped_after = |seconds| out.contains(&format!("stopped after {seconds}s"));
     assert!(!(40..50).any(stopped_after), "{out}");

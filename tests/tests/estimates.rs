@@ -1,4 +1,6 @@
 //! The default estimator must stay this close to the truth on recorded explorations.
+//!
+//! The bounds follow from what `eta score` measures. If a new fit misses one, move the bound and not a weight.
 
 use eta::{Harness, Within};
 

@@ -139,7 +139,9 @@ impl Watch {
         let Some(execution) = self.replay.next()? else {
             return Ok(false);
         };
-        let Estimate { total, low, high } = self.estimator.estimate(&execution);
+        let Estimate {
+            total, low, high, ..
+        } = self.estimator.estimate(&execution);
         self.latest = Some(Answer {
             executions: execution.number(),
             elapsed: Time(execution.elapsed()),

@@ -22,6 +22,8 @@ pub struct Estimate {
     pub low: f64,
     /// The upper end of that range.
     pub high: f64,
+    /// The run looks larger than any that the estimator knows, so this is likely too low.
+    pub(crate) is_vast: bool,
 }
 
 impl Estimate {
@@ -31,6 +33,7 @@ impl Estimate {
             total,
             low: total,
             high: total,
+            is_vast: false,
         }
     }
 
@@ -47,6 +50,7 @@ impl Estimate {
 
     /// Changes the guess and both ends alike. `change` must keep their order.
     pub(crate) fn map(self, change: impl Fn(f64) -> f64) -> Self {
-        Self::new(change(self.total)).with_range(change(self.low), change(self.high))
+        let total = change(self.total);
+        Self { total, ..self }.with_range(change(self.low), change(self.high))
     }
 }

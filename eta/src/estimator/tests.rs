@@ -115,7 +115,13 @@ fn the_published_estimators_follow_their_definitions_in_any_order() {
 #[test]
 fn the_default_is_finite_ordered_and_never_in_the_past() {
     for seed in 0..40 {
-        for (elapsed, Estimate { total, low, high }) in answers("default", &wild_trace(seed).0) {
+        for (
+            elapsed,
+            Estimate {
+                total, low, high, ..
+            },
+        ) in answers("default", &wild_trace(seed).0)
+        {
             assert!(
                 [elapsed, low, total, high, f64::MAX].is_sorted(),
                 "seed {seed}"

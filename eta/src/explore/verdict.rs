@@ -103,18 +103,13 @@ pub(super) fn verdict(program: Program<'_>, run: &Run) -> Result<Report, String>
         )),
         (_, Some(Stop::Refused(report))) => Err(report),
         (_, Some(Stop::Interrupted(why))) => stop(why),
-        (coverage, None | Some(Stop::OutOfTime)) => judge(program, run, &coverage, &voice),
+        (coverage, None | Some(Stop::OutOfTime)) => judge(program, &coverage, &voice),
     }
 }
 
 /// The verdict on a search in which no execution failed.
 #[track_caller]
-fn judge(
-    program: Program<'_>,
-    run: &Run,
-    coverage: &Coverage,
-    voice: &Progress,
-) -> Result<Report, String> {
+fn judge(program: Program<'_>, coverage: &Coverage, voice: &Progress) -> Result<Report, String> {
     let (tally, unreached) = (coverage.tally, coverage.goals.unreached());
     let is_sample = matches!(program.settings.extent, Extent::Sample { .. });
     if tally.complete == 0 && (coverage.is_complete || is_sample) {
@@ -144,10 +139,7 @@ fn judge(
         voice.note(&format!("not reached in this part of the search: {names}"));
     }
     if matches!(coverage.company, Company::Silent | Company::NeverMet) {
-        say_once(
-            run,
-            &format!("no order of the tasks was explored: {NEVER_MET}"),
-        );
+        say_once(&format!("no order of the tasks was explored: {NEVER_MET}"));
     }
     thread_local!(static WARNINGS: Cell<u32> = const { Cell::new(0) });
     if tally.cut_off > 0 && WARNINGS.replace(WARNINGS.get().saturating_add(1)) < MOST_WARNINGS {

@@ -48,7 +48,7 @@ pub(crate) fn check<M: Model>(
     progress: Progress,
     model: &M,
 ) -> Divided {
-    let test = Test::of(run);
+    let test = Test::of_this_thread();
     let passed = |all: &[u64]| Divided::Passed(*all.get(run.call as usize - 1).unwrap_or(&0));
     if plan.is_partial() && !Role::is_taking_a_turn() && test.settled.get().is_none() {
         let _ = test.settled.set(turns::take_turns(&plan, run, &progress));
@@ -69,10 +69,13 @@ pub(crate) fn check<M: Model>(
         Err(Stopped::Refused(why)) => stop(why),
         Err(Stopped::Failed(panic)) => panic,
     };
-    if plan.workers() > 1 {
-        // A model that resets a static fails for no reason when another worker runs it too.
-        match worker().run(&panic.job, panic.passed + 1) {
-            Err(alone) if alone.message() == panic.message() => panic = alone,
+    // The first execution runs before any other worker starts.
+    if plan.workers() > 1 && !panic.job.path.is_empty() {
+        // A model that resets a static fails for no reason when another worker runs it too. That may
+        // leave the static spoilt, in which case the first execution no longer passes either.
+        let is_sound = worker().run(&Job::whole_tree(), 1).is_ok();
+        match is_sound.then(|| worker().run(&panic.job, panic.passed + 1)) {
+            Some(Err(alone)) if alone.message() == panic.message() => panic = alone,
             _ => {
                 Progress::note_for_this_test(
                     "an execution failed beside other workers and not alone, so the model shares \

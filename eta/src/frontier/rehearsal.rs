@@ -5,9 +5,10 @@
 //! another process with its models skipped. One that passes even so asks for no execution in
 //! particular.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::rc::Rc;
 use std::time::Duration;
 
 use super::plan::Plan;
@@ -31,7 +32,7 @@ impl Plan {
     pub(crate) fn permitted(mut self, tool: Tool, run: &Run, progress: &Progress) -> Self {
         // The test that gave out this turn has rehearsed it.
         let is_rehearsed = Role::is_taking_a_turn();
-        let test = Test::of(run);
+        let test = Test::of_this_thread();
         let rehearsal = || test.rehearsal.get_or_init(|| Rehearsal::of(run));
         let captures = || run.captures.then_some(CAPTURES);
         let has_limit = || progress.has_a_limit().then_some(HAS_LIMIT);
@@ -41,7 +42,7 @@ impl Plan {
         let is_model = tool != Tool::Explorer;
         let permits = |variable: &str, objection: Option<&str>| {
             if let Some(why) = objection {
-                say_once(run, &format!("{variable} is not used, since {why}"));
+                say_once(&format!("{variable} is not used, since {why}"));
             }
             objection.is_none()
         };
@@ -81,10 +82,10 @@ const NEEDS_ALL: &str =
 /// What is known of a test, for all its models.
 #[derive(Default)]
 pub(super) struct Test {
-    rehearsal: OnceLock<Rehearsal>,
-    said: Mutex<BTreeSet<String>>,
+    rehearsal: OnceCell<Rehearsal>,
+    said: RefCell<BTreeSet<String>>,
     /// Set once other processes have decided it.
-    pub settled: OnceLock<Settled>,
+    pub settled: OnceCell<Settled>,
 }
 
 pub(super) enum Settled {
@@ -95,18 +96,16 @@ pub(super) enum Settled {
 }
 
 impl Test {
-    pub(super) fn of(run: &Run) -> Arc<Self> {
-        static TESTS: Mutex<BTreeMap<Option<String>, Arc<Test>>> = Mutex::new(BTreeMap::new());
-        let mut tests = TESTS.lock().unwrap_or_else(PoisonError::into_inner);
-        tests.entry(run.test.clone()).or_default().clone()
+    /// Not by its name, which helper threads of several tests may share.
+    pub(super) fn of_this_thread() -> Rc<Self> {
+        thread_local!(static TEST: Rc<Test> = Rc::default());
+        TEST.with(Rc::clone)
     }
 }
 
 /// A note that is not repeated, though a test may run its model a thousand times.
-pub(crate) fn say_once(run: &Run, text: &str) {
-    let test = Test::of(run);
-    let mut said = test.said.lock().unwrap_or_else(PoisonError::into_inner);
-    if said.insert(text.into()) {
+pub(crate) fn say_once(text: &str) {
+    if Test::of_this_thread().said.borrow_mut().insert(text.into()) {
         Progress::note_for_this_test(text);
     }
 }
@@ -121,6 +120,10 @@ struct Rehearsal {
 impl Rehearsal {
     /// A test that cannot be started again comes to no model.
     fn of(run: &Run) -> Self {
+        // A thread without a name could belong to any test.
+        if std::thread::current().name().is_none() {
+            return Self::default();
+        }
         let again = same_test(run).and_then(|mut command| {
             command.stderr(Stdio::null());
             Again::run(command, Role::Rehearsal, LIMIT)

@@ -130,6 +130,7 @@ fn begin<W: Worker>(
                     });
                 }
                 progress.count_from(saved.seconds);
+                progress.trend = saved.trend.clone();
                 return Ok((saved, Some(store.clone())));
             }
         }
@@ -144,6 +145,7 @@ fn begin<W: Worker>(
         totals,
         seconds: progress.seconds(),
         landmarks: Vec::new(),
+        trend: progress.trend.clone(),
         dealt: frontier.entries.len() as u64,
         frontier,
     };
@@ -277,7 +279,7 @@ impl<P: Clone, F> State<P, F> {
         if !is_alone {
             // A job that runs past its known subtrees may take a child that another has marked too.
             // That is noticed only between slices, so they are kept short beside the work done.
-            let harmless = (entry.executions / 8).max(totals.runs / 2000);
+            let harmless = (entry.executions / 4).max(totals.runs / 200);
             runs = runs.min(entry.job.subtrees().max(harmless));
         }
         Some((entry.job.clone(), runs))
@@ -347,6 +349,7 @@ impl Keeper<'_> {
 
     fn save<P: Clone + serde::Serialize, F>(&self, state: &mut State<P, F>) -> Result<(), String> {
         state.saved.seconds = self.progress.seconds();
+        state.saved.trend = self.progress.trend.clone();
         state.saved.landmarks.clone_from(&state.memory.seen);
         (self.store.as_ref()).map_or(Ok(()), |store| store.save(&state.saved, state.is_done()))
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::folder::Folder;
 use super::set::Frontier;
 use super::worker::Totals;
-use crate::live::Landmark;
+use crate::live::{Landmark, Trend};
 
 const VERSION: u32 = 1;
 
@@ -18,6 +18,8 @@ pub(super) struct Saved<P> {
     pub totals: Totals,
     pub seconds: f64,
     pub landmarks: Vec<Landmark>,
+    #[serde(default)]
+    pub trend: Trend,
     /// How many subtrees a shard was dealt.
     pub dealt: u64,
     #[serde(rename = "jobs")]

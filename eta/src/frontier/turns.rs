@@ -42,14 +42,14 @@ pub(super) fn take_turns(plan: &Plan, run: &Run, progress: &Progress) -> Settled
                 continue;
             }
             Some(Report::Passed { .. } | Report::OverBudget { .. }) if turn.has_passed() => {}
-            // The failure is not in a model, or this time the test came to none.
-            None | Some(Report::Passed { .. } | Report::OverBudget { .. }) => {
+            Some(Report::Began | Report::Failed) if !turn.has_passed() => fail(&turn),
+            // The failure is not in a model, or the test has caught it, or it came to no model.
+            _ => {
                 folder.inspect(Folder::forget_test);
                 progress
                     .note("the test did not pass after a part of its search, so it is run whole");
                 return Settled::MustRunWhole;
             }
-            Some(_) => fail(&turn),
         }
         let passes = turn
             .reports

@@ -95,9 +95,7 @@ impl fmt::Display for OverBudget {
         let limit = humantime::format_duration(self.limit);
         write!(f, "the exploration cannot finish within ETA_BUDGET={limit}")?;
         if let Some(left) = self.left {
-            let [likely, low, high] =
-                [left.likely, left.low, left.high].map(|left| span(self.seconds + left));
-            write!(f, ": it would need about {likely} ({low} to {high})")?;
+            write!(f, ": it would need {}", left.words(self.seconds, ""))?;
         }
         writeln!(
             f,
@@ -125,6 +123,7 @@ mod tests {
                 likely,
                 low: likely / 2.0,
                 high: likely * 2.0,
+                is_rising: false,
             });
             budget.must_stop(Duration::from_secs(second), left)
         })

@@ -19,6 +19,7 @@ mod run;
 mod sampler;
 mod stop;
 mod time;
+mod trend;
 
 pub(crate) use again::{Again, Role, polling_pause, same_test};
 pub(crate) use budget::OverBudget;
@@ -31,10 +32,11 @@ pub(crate) use probes::{Probes, blend};
 pub(crate) use process::{
     build_of, setting, target_folder, target_folder_of, test_name, this_build,
 };
-pub(crate) use progress::{Progress, percent};
+pub(crate) use progress::Progress;
 pub(crate) use recorder::{Recorder, is_being_recorded};
 pub(crate) use report::Report;
 pub(crate) use run::{Run, Tool};
 pub(crate) use sampler::Sampler;
 pub(crate) use stop::stop;
 pub(crate) use time::{TimeLeft, span};
+pub(crate) use trend::Trend;

@@ -9,6 +9,7 @@ use super::process::{program_name, test_name};
 use super::report::Report;
 use super::sampler::Sampler;
 use super::time::{TimeLeft, span};
+use super::trend::Trend;
 use crate::estimator::Estimate;
 
 /// The clock of one run: shows how far it is, holds it to `ETA_BUDGET`, and reports to `eta run`.
@@ -26,6 +27,7 @@ pub(crate) struct Progress {
     is_unbounded: bool,
     /// Shown before the executions.
     other_count: String,
+    pub trend: Trend,
 }
 
 impl Progress {
@@ -47,6 +49,7 @@ impl Progress {
             clock_interval: 1,
             is_unbounded: false,
             other_count: String::new(),
+            trend: Trend::default(),
         }
     }
 
@@ -134,8 +137,13 @@ impl Progress {
         let (elapsed, spent) = (self.started.elapsed(), self.seconds());
         let left = (total.filter(|_| executions > 0))
             .map(|total| self.time_left(executions as f64, spent, total));
-        let share = left.map_or(0.0, |left| (spent / (spent + left.likely)).min(0.99));
-        let status = self.other_count.clone() + &status(executions, share, left);
+        let share = left.map_or(0.0, |left| left.share(spent));
+        let outlook = left.map_or("no estimate yet".into(), |left| left.status(spent));
+        let status = format!(
+            "{}{} executions, {outlook}",
+            self.other_count,
+            HumanCount(executions)
+        );
         self.display.show(elapsed, share, status);
         match (self.budget.as_mut()).is_some_and(|budget| budget.must_stop(elapsed, left)) {
             true => Err(self.over_budget(executions, spent, left, self.saved_in.as_deref())),
@@ -167,7 +175,7 @@ impl Progress {
         }
     }
 
-    fn time_left(&self, done: f64, spent: f64, total: Estimate) -> TimeLeft {
+    fn time_left(&mut self, done: f64, spent: f64, total: Estimate) -> TimeLeft {
         let interval = self.clock_interval as f64;
         let in_time = (self.max_seconds / spent * done).max(done + 1.0);
         let limit = ((in_time / interval).ceil() * interval).min(self.max_executions);
@@ -176,6 +184,8 @@ impl Progress {
             likely: seconds(total.total),
             low: seconds(total.low),
             high: seconds(total.high),
+            is_rising: self.trend.is_rising(done, total.total.min(limit))
+                || (total.is_vast && total.total < limit),
         }
     }
 
@@ -226,22 +236,4 @@ fn report_pass(executions: u64, is_complete: bool) {
         is_complete,
     };
     report.send();
-}
-
-pub(crate) fn percent(share: f64) -> String {
-    match 100.0 * share {
-        ..0.1 => "<0.1".into(),
-        percent @ ..10.0 => format!("{percent:.1}"),
-        percent => format!("{percent:.0}"),
-    }
-}
-
-fn status(executions: u64, share: f64, left: Option<TimeLeft>) -> String {
-    let executions = HumanCount(executions);
-    let Some(left) = left else {
-        return format!("{executions} executions, no estimate yet");
-    };
-    let percent = percent(share);
-    let [likely, low, high] = [left.likely, left.low, left.high].map(span);
-    format!("{executions} executions, {percent}% done, about {likely} left ({low} to {high})")
 }

@@ -72,8 +72,8 @@ mod tests {
     /// From one execution that is seen to the next.
     type Gaps = fn(usize) -> usize;
     const PLAIN_RUN: Gaps = |_| 100;
-    /// Slices grow until they take 40 ms.
-    const DIVIDED_RUN: Gaps = |seen| seen.clamp(1, 3000);
+    /// Slices grow to their longest.
+    const DIVIDED_RUN: Gaps = |seen| (3 * seen).clamp(1, 2000);
 
     /// The estimate over the truth, at seven checkpoints of each trace.
     fn errors(traces: &Path, gap: Gaps) -> Vec<Estimate> {

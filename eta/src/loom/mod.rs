@@ -124,7 +124,7 @@ where
         return watch(builder, f, &run, progress, None);
     }
     if plan.workers() > 1 && !reuses_stacks() {
-        say_once(&run, NEEDS_PATCH);
+        say_once(NEEDS_PATCH);
         plan.jobs = None;
     }
     let plan = plan.permitted(Tool::Loom, &run, &progress);

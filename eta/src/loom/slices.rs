@@ -4,11 +4,12 @@
 //! both at N + 1, it runs N executions, writes the path of the next, and returns. If it comes to
 //! the end sooner, it writes nothing.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::{fs, io};
 
 use ::loom::model::Builder;
+use tempfile::TempDir;
 use tracing::Dispatch;
 
 use super::checkpoint::{self, Point};
@@ -24,6 +25,8 @@ pub(super) struct Slices<'a, F> {
     run: &'a Run,
     /// That of the test's thread, for the other workers.
     logger: Dispatch,
+    /// Making a folder for each slice would cost more than a short slice does.
+    spare_folders: Mutex<Vec<TempDir>>,
 }
 
 impl<'a, F> Slices<'a, F> {
@@ -33,6 +36,7 @@ impl<'a, F> Slices<'a, F> {
             model,
             run,
             logger: tracing::dispatcher::get_default(Dispatch::clone),
+            spare_folders: Mutex::default(),
         }
     }
 }
@@ -47,7 +51,13 @@ impl<F: Fn() + Send + Sync + 'static> Model for Slices<'_, F> {
             job.path.len() <= builder.max_branches,
             "Model exceeded maximum number of branches."
         );
-        let scratch = scratch_folder();
+        let spare = || {
+            self.spare_folders
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+        };
+        let scratch = spare().pop();
+        let scratch = scratch.unwrap_or_else(scratch_folder);
         let file = scratch.path().join("checkpoint.json");
         let start = checkpoint::of_job(job, &builder);
         if let Err(error) = fs::write(&file, &start) {
@@ -70,14 +80,18 @@ impl<F: Fn() + Send + Sync + 'static> Model for Slices<'_, F> {
                 model();
             });
         });
-        match fs::read(&file) {
+        // Some file systems write a file to disk at once if it is overwritten.
+        let written = fs::read(&file).and_then(|json| fs::remove_file(&file).map(|()| json));
+        let rest = match written {
             Ok(json) => Some(checkpoint::parse(&json).unwrap_or_else(|why| stop(why))),
             // Had the folder been cleared away, no file would not mean that the job is finished.
             Err(error) if error.kind() == io::ErrorKind::NotFound && scratch.path().exists() => {
                 None
             }
             Err(error) => stop(format_args!("eta cannot read loom's checkpoint: {error}")),
-        }
+        };
+        spare().push(scratch);
+        rest
     }
 
     fn offer_replay(&self, job: &Job<Point>, passed: u64) {

@@ -75,7 +75,12 @@ impl History {
 }
 
 impl Answers {
-    fn push(&mut self, Estimate { total, low, high }: Estimate) {
+    fn push(
+        &mut self,
+        Estimate {
+            total, low, high, ..
+        }: Estimate,
+    ) {
         if low < high && total > 0.0 {
             self.ranges.resize(self.totals.len(), [1.0; 2]);
             self.ranges

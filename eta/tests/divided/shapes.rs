@@ -109,6 +109,16 @@ shapes! {
         });
     }
 
+    // An execution that is disturbed leaves the count too high for all that follow.
+    fn spoils_a_static() {
+        static RUNNING: AtomicUsize = AtomicUsize::new(0);
+        model(|| {
+            assert!(RUNNING.fetch_add(1, SeqCst) == 0);
+            avoid_the_target();
+            RUNNING.fetch_sub(1, SeqCst);
+        });
+    }
+
     // No execution fails when it is run again.
     fn fails_only_at_first_sight() {
         static SIGHTINGS: AtomicUsize = AtomicUsize::new(0);
@@ -129,4 +139,18 @@ shapes! {
 fn expects_a_panic() {
     assert!(is_wanted());
     model(avoid_the_target);
+}
+
+mod nameless {
+    use super::*;
+
+    shapes! {
+        fn right() {
+            std::thread::spawn(|| model(|| drop(random_program()))).join().unwrap();
+        }
+
+        fn wrong() {
+            std::thread::spawn(|| model(|| assert!(random_program().is_empty()))).join().unwrap();
+        }
+    }
 }

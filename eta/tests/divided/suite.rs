@@ -43,7 +43,7 @@ fn it_goes_on_until_all_that_can_finish_have() {
         assert_eq!((code, tests.len()), (3, 2), "{said}");
         assert_eq!(tests["a_vast_one"]["status"], "unfinished");
         vast_executions.extend(tests["a_vast_one"]["executions"].as_u64());
-        said.contains("1 finished, 0 failed, 1 unfinished") && said.contains("% done, about")
+        said.contains("1 finished, 0 failed, 1 unfinished") && said.contains(" left")
     });
     assert!(has_finished && vast_executions.is_sorted());
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::Case;
 use crate::suite::eta_run;
 
-const SHAPES: [&str; 13] = [
+const SHAPES: [&str; 14] = [
     "shapes::asserts_in_the_model",
     "shapes::forbids_what_a_capture_has",
     "shapes::forbids_what_a_static_has",
@@ -16,6 +16,7 @@ const SHAPES: [&str; 13] = [
     "shapes::takes_cases_in_any_order",
     "shapes::runs_on_a_helper_thread",
     "shapes::resets_a_static",
+    "shapes::spoils_a_static",
     "shapes::fails_only_at_first_sight",
     "shapes::has_a_limit_of_its_own",
     "shapes::expects_a_panic",
@@ -93,12 +94,12 @@ fn compare_with_plain_loom(seed: u64, steps: u64, shapes: &[&'static str]) -> bo
 
 #[test]
 fn on_a_random_model() {
-    assert!((0..100).any(|seed| compare_with_plain_loom(seed, 3, &SHAPES[..6])));
+    assert!((0..100).any(|seed| compare_with_plain_loom(seed, 3, &SHAPES[..7])));
 }
 
 #[test]
 fn on_another_random_model() {
-    assert!((100..200).any(|seed| compare_with_plain_loom(seed, 3, &SHAPES[6..])));
+    assert!((100..200).any(|seed| compare_with_plain_loom(seed, 3, &SHAPES[7..])));
 }
 
 #[test]
@@ -144,5 +145,19 @@ fn a_model_that_is_not_divided_says_why() {
     ] {
         let (_, said) = Case::new(shape, &model).run(&[("ETA_RESUME", "saved")]);
         assert!(said.contains(why), "{said}");
+    }
+}
+
+#[test]
+fn tests_whose_models_run_on_nameless_threads_keep_their_own_verdicts() {
+    let case = Case::new("", &[("SEED", "0"), ("STEPS", "1")]);
+    for variable in [("ETA_RESUME", "saved"), ("ETA_SHARD", "1/2")] {
+        let mut command = case.command(&[variable]);
+        command.args(["shapes::nameless::right", "shapes::nameless::wrong"]);
+        let said = String::from_utf8(command.output().unwrap().stdout).unwrap();
+        assert!(
+            said.contains("right ... ok") && said.contains("wrong ... FAILED"),
+            "{said}"
+        );
     }
 }

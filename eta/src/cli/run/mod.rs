@@ -81,8 +81,8 @@ fn run_suite(args: &Run) -> Result<Suite, String> {
     // What a test reads may have changed since it passed in an earlier run.
     for name in turns::worth_repeating(suite.tests()) {
         let mut again = Test::default();
-        if time_left() > turns::REPEAT {
-            give_turn(&name, &mut again, turns::REPEAT)?;
+        if !time_left().is_zero() {
+            give_turn(&name, &mut again, turns::REPEAT.min(time_left()))?;
         }
         if again.verdict != Verdict::Unfinished {
             *suite.test(&name) = again;

@@ -81,6 +81,8 @@ impl Test {
         let mut stops = attempt.reports.iter();
         let stop = stops.rfind(|it| matches!(it, Report::OverBudget { .. } | Report::Failed));
         match (stop, attempt.status) {
+            // It may have finished just as it was being stopped.
+            (_, Some(status)) if status.success() => self.verdict = Verdict::Finished,
             (
                 Some(&Report::OverBudget {
                     seconds,
@@ -94,7 +96,6 @@ impl Test {
                 self.lost = self.lost.filter(|_| !is_saved);
             }
             (_, None) => {}
-            (_, Some(status)) if status.success() => self.verdict = Verdict::Finished,
             _ => self.verdict = Verdict::Failed,
         }
     }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::program::Attempt;
 use super::suite::{Suite, Test, Verdict};
 use crate::cli::output::{self, json_line};
-use crate::live::{percent, span};
+use crate::live::span;
 
 /// The lines shown from each end of a failed test's output. The rest is in its log.
 const LINES_SHOWN: usize = 100;
@@ -114,20 +114,14 @@ fn verdict(test: &Test) -> &'static str {
 fn share_done(test: &Test) -> Option<f64> {
     match test.verdict {
         Verdict::Finished => Some(1.0),
-        _ => (test.estimate).map(|(done, left)| (done / (done + left.likely)).min(0.99)),
+        _ => (test.estimate).map(|(done, left)| left.share(done)),
     }
 }
 
 fn remark(test: &Test) -> String {
     let mut remarks = Vec::new();
-    match (test.verdict, test.estimate.zip(share_done(test))) {
-        (Verdict::Unfinished, Some(((_, left), share))) => {
-            let [likely, low, high] = [left.likely, left.low, left.high].map(span);
-            let percent = percent(share);
-            remarks.push(format!(
-                "{percent}% done, about {likely} left ({low} to {high})"
-            ));
-        }
+    match (test.verdict, test.estimate) {
+        (Verdict::Unfinished, Some((spent, left))) => remarks.push(left.status(spent)),
         (Verdict::Unfinished, None) if test.seconds == 0.0 => return "not started".into(),
         (Verdict::Unfinished, None) => remarks.push("no estimate".into()),
         (Verdict::Finished, _) if !test.has_run_now => remarks.push("in an earlier run".into()),

@@ -67,7 +67,15 @@ mod tests {
         let (low, high) = (likely, likely);
         Test {
             seconds,
-            estimate: Some((seconds, TimeLeft { likely, low, high })),
+            estimate: Some((
+                seconds,
+                TimeLeft {
+                    likely,
+                    low,
+                    high,
+                    is_rising: false,
+                },
+            )),
             ..Test::default()
         }
     }

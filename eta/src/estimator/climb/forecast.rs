@@ -13,6 +13,8 @@ const MEMORY: f64 = 0.2;
 const LIVE_WIDENING: f64 = 1.25;
 /// In no recorded loom run without a preemption bound was [`Search::compounded`] this far too high.
 const COMPOUNDING_ERROR: f64 = 15.0;
+/// In the corpus, [`Outlook::growth_by_power`] is this far above the climb once in 2,000 times.
+const POWER_EXCESS: f64 = 2.0;
 
 /// The default estimator for a depth-first search, which may be seen only now and then.
 pub(crate) struct Forecast {
@@ -89,8 +91,13 @@ impl Forecast {
     fn climb(&mut self) {
         let weights = &self.weights[usize::from(self.search.reduced)];
         let elapsed = self.search.elapsed;
-        let mut fresh = Outlook::of(&self.search).growth(weights);
+        let outlook = Outlook::of(&self.search);
+        let climbed = outlook.growth(weights);
+        let mut fresh = climbed;
         // The weights come from runs that finished, and cannot see that a run is vast.
+        if self.search.reduced {
+            fresh = fresh.max(outlook.growth_by_power() - POWER_EXCESS);
+        }
         if self.is_unbounded {
             fresh = fresh.max((self.search.compounded() - COMPOUNDING_ERROR) / 2.0);
         }
@@ -98,7 +105,10 @@ impl Forecast {
         let mean = (self.latest).map_or(total, |l| total + (l.mean - total) * l.elapsed / elapsed);
         let remembered = (mean - elapsed.ln()).clamp(fresh / 2.0, fresh * 2.0);
         let growth = fresh + MEMORY * limited(remembered - fresh);
-        let estimate = ranged(growth, elapsed, weights.range);
+        let estimate = Estimate {
+            is_vast: fresh > climbed,
+            ..ranged(growth, elapsed, weights.range)
+        };
         self.latest = Some(Latest {
             elapsed,
             mean,

@@ -7,6 +7,7 @@ mod forecast;
 mod outlook;
 mod search;
 #[cfg(test)]
+#[path = "../../../tests/internal/estimator_fit.rs"]
 mod tuning;
 mod weights;
 

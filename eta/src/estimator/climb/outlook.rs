@@ -1,20 +1,26 @@
 //! The climb itself: from the leaf to the root, the size of each subtree on the path.
 
-use super::search::{KEPT_OF_RECENT, Level, Search, Step};
-use super::weights::{CLUES, Clues, Weights};
+use super::search::{KEPT_OF_RECENT, Level, Search};
+use super::weights::Weights;
+
+/// The chance that an unmarked sibling will be marked. No clue to it has held up on other crates.
+const CHANCE: f64 = 0.5;
+/// The weights have seen no run much longer than this, so a longer one is taken to be like it.
+const MOST_EXECUTIONS: f64 = 1e6;
 
 /// One node of the path. Times are in units of the mean execution.
 struct Rung {
-    /// All but the last two, which depend on the climb so far.
-    clues: Clues,
+    /// All but the last of each, which depends on the climb so far.
+    size_clues: [f64; 6],
+    lean_clues: [f64; 5],
     /// The logarithms of two other guesses at the size of a sibling.
     peer: Option<f64>,
     last: Option<f64>,
     /// The logarithm of [`Level::recent`].
     recent: Option<f64>,
     finished_time: f64,
-    waiting: f64,
-    unmarked: f64,
+    /// How many are expected still to come.
+    siblings: f64,
 }
 
 /// Everything that the weights are applied to.
@@ -23,70 +29,74 @@ pub(super) struct Outlook {
     rungs: Vec<Rung>,
     time: f64,
     elapsed: f64,
-    /// The share that is done if all marked siblings are equally large.
-    even_share: f64,
+    /// The odds, by two simpler estimates. One takes all marked siblings to be equally large.
+    even: f64,
+    by_power: f64,
     reduced: bool,
 }
 
 impl Outlook {
     /// Some time must have elapsed.
     pub(super) fn of(search: &Search) -> Self {
-        let levels = &search.levels;
-        let sum = |count: fn(&Step) -> u32| {
-            levels
-                .iter()
-                .map(|l| f64::from(count(&l.step) - 1))
-                .sum::<f64>()
-        };
-        let marking_rate = (sum(|step| step.marked) + 0.5) / (sum(|step| step.added) + 1.0);
-        let first_turn = levels.iter().position(|level| level.step.finished > 0);
-        let [second_ratio, later_ratio] =
-            [search.second_ratio, search.later_ratio].map(|mean| mean.get().unwrap_or(0.0));
+        let (levels, elapsed) = (&search.levels, search.elapsed / search.unit);
+        let has_turned = |level: &Level| level.step.finished > 0;
+        let first_turn = levels.iter().position(has_turned).unwrap_or(levels.len());
+        let second_ratio = search.second_ratio.get().unwrap_or(0.0);
+        let age = elapsed.min(MOST_EXECUTIONS).ln() / 5.0 - 1.0;
         let flag = |condition: bool| f64::from(u8::from(condition));
 
+        let mut turns_above = levels.iter().filter(|level| has_turned(level)).count();
         let mut even_share = 1.0;
         let rung = |(depth, level): (usize, &Level)| {
             let step = level.step;
             let [added, marked, finished] = [step.added, step.marked, step.finished].map(f64::from);
             even_share = (finished + even_share) / marked;
-            let below = levels.get(depth + 1).map(|below| below.step);
-            let first = flag(step.finished == 0);
-            let peer = search.peers[depth].get().map(|log| log - search.unit.ln());
-            // In the order of the table in `weights`.
-            let clues = [
-                1.0,
-                first,
-                first * second_ratio,
-                (1.0 - first) * later_ratio,
-                first * flag(peer.is_none()),
-                first * added.ln(),
-                first * below.map_or(0.0, |below| (added / f64::from(below.added)).ln()),
-                first * marking_rate,
-                first * flag(first_turn.is_none_or(|turn| depth < turn)),
-                1.0 / (1.0 + depth as f64),
-                1.0 / (1.0 + (search.elapsed - level.child_began) / search.unit).sqrt(),
-                flag(step.marked == step.added),
-                flag(below.is_some_and(|below| below.finished > 0)),
-                0.0,
-                0.0,
-            ];
+            turns_above -= usize::from(has_turned(level));
+            let (first, below) = (flag(!has_turned(level)), levels.get(depth + 1));
             Rung {
-                clues,
-                peer,
-                last: (step.finished > 0).then(|| (level.last / search.unit).max(0.25).ln()),
+                size_clues: [
+                    first * second_ratio,
+                    first * added.ln(),
+                    first * below.map_or(0.0, |below| (added / f64::from(below.step.added)).ln()),
+                    (turns_above as f64).ln_1p(),
+                    flag(step.marked > 1),
+                    age,
+                ],
+                lean_clues: [
+                    first * second_ratio,
+                    1.0 / (1.0 + depth as f64),
+                    flag(below.is_some_and(has_turned)),
+                    (first_turn.saturating_sub(depth) as f64).ln_1p() / 2.0,
+                    flag(step.marked > 1),
+                ],
+                peer: search.peers[depth].get().map(|log| log - search.unit.ln()),
+                last: has_turned(level).then(|| (level.last / search.unit).max(0.25).ln()),
                 recent: level.recent.get().map(|log| log - search.unit.ln()),
                 finished_time: (level.child_began - level.began) / search.unit,
-                waiting: marked - finished - 1.0,
-                unmarked: added - marked,
+                siblings: marked - finished - 1.0 + CHANCE * (added - marked),
             }
         };
+        let rungs = levels.iter().enumerate().rev().map(rung).collect();
+
+        // The search works its way up its first path. The time so far is some power of the levels
+        // that it has climbed, and the whole is taken to be the same power of all of them.
+        let all = search.first_depth.max(first_turn) as f64 + 1.0;
+        let climbed = all - first_turn as f64;
+        let power = elapsed.ln() / climbed.ln_1p();
+        let growth = (power * ((all + 1.0) / (climbed + 0.5)).ln()).min(30.0);
         Self {
-            rungs: levels.iter().enumerate().rev().map(rung).collect(),
+            rungs,
             time: (search.time / search.unit).max(0.25),
-            elapsed: search.elapsed / search.unit,
-            even_share,
+            elapsed,
+            even: odds(1.0 / even_share.max(1e-100)),
+            by_power: odds(growth.exp()),
             reduced: search.reduced,
         }
+    }
+
+    /// [`growth`](Self::growth) by the power of the levels alone, which needs no weights.
+    pub(super) fn growth_by_power(&self) -> f64 {
+        self.by_power.exp().ln_1p()
     }
 
     /// The logarithm of the total time over the elapsed time.
@@ -98,33 +108,40 @@ impl Outlook {
             if rung.last.is_some() {
                 recent = (rung.recent).map_or(log, |before| log + KEPT_OF_RECENT * (before - log));
             }
-            let mut clues = rung.clues;
-            clues[CLUES - 2] = rung.peer.map_or(0.0, |peer| limited(peer - log));
-            clues[CLUES - 1] = rung.last.map_or(0.0, |last| limited(last - log));
-            let weigh =
-                |weights: &Clues| clues.iter().zip(weights).map(|(c, w)| c * w).sum::<f64>();
+            size += rung.finished_time;
+            if rung.siblings == 0.0 {
+                continue;
+            }
+            let over_child = |other: Option<f64>| other.map_or(0.0, |other| limited(other - log));
+            let price = weigh(&rung.size_clues, over_child(rung.peer), &weights.size);
             // Another value of a load repeats the child's subtree. A preemption adds one that is more
             // like the last preemption's, however large the child has grown.
-            let lean = if self.reduced {
-                share(weigh(&weights.lean))
-            } else {
-                0.0
+            let lean = match self.reduced {
+                true => share(weigh(
+                    &rung.lean_clues,
+                    over_child(rung.last),
+                    &weights.lean,
+                )),
+                false => 0.0,
             };
-            let sibling = size
-                * (weigh(&weights.size) + lean * (recent - log))
-                    .min(5.0)
-                    .exp();
-            let chance = share(weigh(&weights.chance));
-            size = (size + rung.finished_time + (rung.waiting + chance * rung.unmarked) * sibling)
-                .min(1e100);
+            let sibling = (log + (price + lean * (recent - log)).min(5.0)).exp();
+            size = (size + rung.siblings * sibling).min(1e100);
         }
-        // Both are logarithms of the time left over the time elapsed.
-        let climbed = (size / self.elapsed - 1.0).max(1e-4).ln();
-        let even = (1.0 / self.even_share.max(1e-100) - 1.0).max(1e-4).ln();
-        (climbed + weights.even * limited(even - climbed))
-            .exp()
-            .ln_1p()
+        let climbed = odds(size / self.elapsed);
+        let others = [self.even, self.by_power].map(|other| limited(other - climbed));
+        let blended = climbed + weigh(&others, limited(climbed), &weights.blend);
+        blended.exp().ln_1p()
     }
+}
+
+/// The logarithm of the time left over the time elapsed, from the total over the time elapsed.
+fn odds(times: f64) -> f64 {
+    (times - 1.0).max(1e-4).ln()
+}
+
+fn weigh(clues: &[f64], last_clue: f64, weights: &[f64]) -> f64 {
+    let clues = clues.iter().chain([&last_clue]);
+    clues.zip(weights).map(|(clue, weight)| clue * weight).sum()
 }
 
 /// From log-odds to a number between 0 and 1.

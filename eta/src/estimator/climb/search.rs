@@ -58,10 +58,11 @@ pub(super) struct Search {
     pub unit: f64,
     /// Some child has gone unmarked, so the explorer skips orders.
     pub reduced: bool,
-    /// The time of a second child over that of the first, and of any later one over the one before.
-    /// Large subtrees count for more, being more like those that are left.
+    /// The time of a second child over that of the first. Large subtrees count for more, being more
+    /// like those that are left.
     pub second_ratio: Mean,
-    pub later_ratio: Mean,
+    /// The length of the first path that was seen.
+    pub first_depth: usize,
     /// By level, the time of recent children that were not their parent's first.
     pub peers: Vec<Mean>,
 }
@@ -76,6 +77,9 @@ impl Search {
         time: f64,
         executions: u64,
     ) -> bool {
+        if self.levels.is_empty() {
+            self.first_depth = path.len();
+        }
         let mut same = 0;
         for (level, step) in self.levels.iter_mut().zip(path) {
             if (level.step.node, level.step.child) != (step.node, step.child) {
@@ -195,12 +199,10 @@ impl Search {
         if level.step.finished == 0 {
             level.first = size;
         } else {
-            let ratio = match level.step.finished {
-                1 => &mut self.second_ratio,
-                _ => &mut self.later_ratio,
-            };
             let (log, before) = (size.ln(), level.last.max(least));
-            ratio.add(log - before.ln(), size + before, 1.0);
+            if level.step.finished == 1 {
+                self.second_ratio.add(log - before.ln(), size + before, 1.0);
+            }
             level.recent.add(log, 1.0, KEPT_OF_RECENT);
             self.peers[depth].add(log, 1.0, 0.6);
         }

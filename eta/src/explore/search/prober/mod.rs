@@ -88,7 +88,9 @@ impl<'a> Prober<'a> {
     /// How many times as long as so far the whole search is.
     pub(in crate::explore) fn length(&self, search: Tally) -> Option<Estimate> {
         let done = Some(search.executions() as f64).filter(|&done| done > 0.0)?;
-        let Estimate { total, low, high } = self.executions(search)?.map(|all| all / done);
+        let Estimate {
+            total, low, high, ..
+        } = self.executions(search)?.map(|all| all / done);
         let least = 1.0 + (1.0 / total - 1.0).clamp(OVERTIME.0, OVERTIME.1);
         Some(Estimate::new(total.max(least)).with_range(low.max(1.0), high.max(1.2 * least)))
     }

@@ -1,7 +1,8 @@
-//! Fits the weights to a corpus, and measures them on programs that were left out of the fit.
+//! Fits the default estimator's weights to a corpus, and measures them on each crate left out in turn.
+//! It needs the estimator's insides, so the library includes this file in its unit tests.
 //!
-//! docs/estimators.md has the commands. Each folder of the corpus is reported on its own. A trace's
-//! program is its subfolder, which is a published crate, or else its name up to the first `_`.
+//! docs/estimators.md has the commands. A trace's program is its subfolder, which is a published crate,
+//! or else its name up to the first `_`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -9,28 +10,27 @@ use std::path::Path;
 use super::Climb;
 use super::forecast::spread;
 use super::outlook::Outlook;
-use super::weights::{CLUES, REDUCED, UNREDUCED, Weights};
+use super::weights::Weights;
 use crate::estimator::{Estimator, Named};
 use crate::score::{Checkpoint, History};
 use crate::trace::Input;
 use crate::tree::Replay;
 
+/// Our own programs are left out in this many groups.
 const FOLDS: usize = 5;
 const REPORTED: [f64; 7] = [1.0, 5.0, 10.0, 25.0, 50.0, 75.0, 90.0];
 /// Earlier and denser than the reported ones, since people look at a run at any time.
 const FITTED: [f64; 16] = [
     0.1, 0.3, 1.0, 2.0, 3.0, 5.0, 7.0, 10.0, 15.0, 25.0, 35.0, 50.0, 62.0, 75.0, 90.0, 96.0,
 ];
-/// The share of the truth that falls off each end of the range. A tenth would leave no room for
-/// programs unlike the corpus.
-const TAIL: f64 = 0.065;
-/// What a trace of our own programs counts for. A published crate counts for the square root of its
-/// number of traces.
+/// The share of the truth that falls off each end of the range. A tenth would be right for the mean
+/// crate, and too narrow for every second one.
+const TAIL: f64 = 0.05;
+/// What a trace of our own programs counts for. A published crate's traces in one folder count for
+/// the square root of their number.
 const OWN_PROGRAM: f64 = 0.1;
-/// With fewer traces of a kind than this, its weights stay as they are.
-const FEWEST: usize = 20;
-const RIDGE: f64 = 4e-4;
-const UNKNOWNS: usize = 3 * CLUES + 1;
+const RIDGE: f64 = 0.002;
+const UNKNOWNS: usize = 16;
 
 struct Recorded {
     input: Input,
@@ -59,31 +59,37 @@ fn fit_and_validate() {
         .into_iter()
         .map(load)
         .collect();
-    // In this order, the published crates are spread evenly over the folds.
-    let key = |trace: &Recorded| (trace.is_published, trace.program.clone());
-    let programs: BTreeSet<_> = corpus.iter().map(key).collect();
-    let fold_of = |trace: &Recorded| programs.range(..key(trace)).count() % FOLDS;
-    println!("{} traces of {} programs", corpus.len(), programs.len());
-
-    let weights = fit_both(&corpus.iter().collect::<Vec<_>>());
+    let own = corpus.iter().filter(|trace| !trace.is_published);
+    let own: BTreeSet<_> = own.map(|trace| &trace.program).collect();
+    let group_of = |trace: &Recorded| match trace.is_published {
+        true => trace.program.clone(),
+        false => (own.range::<&String, _>(..&trace.program).count() % FOLDS).to_string(),
+    };
+    let all = Vec::from_iter(&corpus);
+    let weights = [false, true].map(|reduced| fit_kind(&all, reduced));
     for (name, weights) in ["UNREDUCED", "REDUCED"].into_iter().zip(weights) {
         println!("pub(super) const {name}: Weights = {weights:.2?};");
     }
-    let mut scores = BTreeMap::<&str, Vec<_>>::new();
-    for fold in 0..FOLDS {
+
+    let mut scores = BTreeMap::<String, Vec<_>>::new();
+    for group in BTreeSet::from_iter(corpus.iter().map(group_of)) {
         let (left_out, rest): (Vec<_>, Vec<_>) =
-            corpus.iter().partition(|trace| fold_of(trace) == fold);
-        let weights = fit_both(&rest);
+            corpus.iter().partition(|trace| group_of(trace) == group);
+        // Without a reduction there are only our own programs, so a crate changes nothing there.
+        let unreduced = match left_out.iter().all(|trace| trace.reduced) {
+            true => weights[0],
+            false => fit_kind(&rest, false),
+        };
+        let weights = [unreduced, fit_kind(&rest, true)];
         for trace in left_out {
-            scores
-                .entry(&trace.folder)
-                .or_default()
-                .push(score(trace, weights));
+            let score = score(trace, weights);
+            let of_crate = trace.is_published.then(|| format!("crate {group}"));
+            for row in of_crate.into_iter().chain([trace.folder.clone()]) {
+                scores.entry(row).or_default().push(score);
+            }
         }
     }
-    scores
-        .iter()
-        .for_each(|(folder, scores)| report(folder, scores));
+    scores.iter().for_each(|(row, scores)| report(row, scores));
 }
 
 fn load(input: Input) -> Recorded {
@@ -164,52 +170,56 @@ fn sorted(numbers: impl Iterator<Item = f64>) -> Vec<f64> {
     numbers
 }
 
-fn fit_both(traces: &[&Recorded]) -> [Weights; 2] {
-    [false, true].map(|reduced| {
-        let alike: Vec<_> = (traces.iter().filter(|trace| trace.reduced == reduced)).collect();
-        if alike.len() < FEWEST {
-            return if reduced { REDUCED } else { UNREDUCED };
-        }
-        let mut samples = Vec::new();
-        for trace in &alike {
-            let of_program = alike.iter().filter(|other| other.program == trace.program);
-            let weight = match trace.is_published {
-                true => (of_program.count() as f64).sqrt().recip(),
-                false => OWN_PROGRAM,
-            };
-            samples.extend(trace.moments.iter().map(|(outlook, truth)| Sample {
-                outlook,
-                truth: *truth,
-                weight,
-            }));
-        }
-        let all: f64 = samples.iter().map(|sample| sample.weight).sum();
-        samples.iter_mut().for_each(|sample| sample.weight /= all);
-        let mut weights = fit(&samples);
-        // Published crates are harder to estimate, so the range is made to hold for them.
-        let has_published = alike.iter().any(|trace| trace.is_published);
-        let hardest = alike
-            .iter()
-            .filter(|trace| trace.is_published == has_published);
-        let errors = sorted(
-            hardest
-                .flat_map(|trace| &trace.moments)
-                .map(|(outlook, truth)| {
-                    let growth = outlook.growth(&weights);
-                    (truth - growth) / spread(growth)
-                }),
-        );
-        let tail = (TAIL * errors.len() as f64) as usize;
-        weights.range = [-errors[tail], errors[errors.len() - 1 - tail]];
-        weights
-    })
+/// The weights for a search with a reduction, or for one without.
+fn fit_kind(traces: &[&Recorded], reduced: bool) -> Weights {
+    let alike: Vec<_> = (traces.iter().filter(|trace| trace.reduced == reduced)).collect();
+    assert!(
+        alike.len() >= 20,
+        "the corpus needs loom and shuttle traces"
+    );
+    let mut samples = Vec::new();
+    for trace in &alike {
+        let is_beside = |other: &&&&Recorded| {
+            (&other.folder, &other.program) == (&trace.folder, &trace.program)
+        };
+        let weight = match trace.is_published {
+            true => (alike.iter().filter(is_beside).count() as f64)
+                .sqrt()
+                .recip(),
+            false => OWN_PROGRAM,
+        };
+        samples.extend(trace.moments.iter().map(|(outlook, truth)| Sample {
+            outlook,
+            truth: *truth,
+            weight,
+        }));
+    }
+    let all: f64 = samples.iter().map(|sample| sample.weight).sum();
+    samples.iter_mut().for_each(|sample| sample.weight /= all);
+    let mut weights = fit(&samples);
+
+    let mut errors = Vec::from_iter(samples.iter().map(|sample| {
+        let growth = sample.outlook.growth(&weights);
+        ((sample.truth - growth) / spread(growth), sample.weight)
+    }));
+    errors.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let quantile = |share: f64| {
+        let mut below = 0.0;
+        let mut errors = errors.iter();
+        let reached = errors.find(|(_, weight)| {
+            below += weight;
+            below >= share
+        });
+        reached.unwrap().0
+    };
+    weights.range = [-quantile(TAIL), quantile(1.0 - TAIL)];
+    weights
 }
 
 fn unknown(weights: &mut Weights, index: usize) -> &mut f64 {
     let mut all = (weights.size.iter_mut())
-        .chain(&mut weights.chance)
         .chain(&mut weights.lean)
-        .chain([&mut weights.even]);
+        .chain(&mut weights.blend);
     all.nth(index).unwrap()
 }
 
@@ -234,14 +244,14 @@ fn fit(samples: &[Sample<'_>]) -> Weights {
                 .sum::<f64>()
     };
     let (mut weights, mut damping) = (Weights::default(), 0.01);
-    for _ in 0..25 {
+    for _ in 0..20 {
         let (equations, before) = (normal_equations(samples, weights), loss(weights));
         let better = (0..8).find_map(|_| {
             let mut trial = weights;
             for (i, step) in solve(equations, damping).into_iter().enumerate() {
                 *unknown(&mut trial, i) += 1.5 * step;
             }
-            let improved = loss(trial) < before - 5e-5;
+            let improved = loss(trial) < before - 2e-4;
             damping *= if improved { 0.25 } else { 8.0 };
             improved.then_some(trial)
         });
