@@ -41,6 +41,27 @@ fn findings_of_sqlite_give_the_same_verdicts() {
 }
 
 #[test]
+#[ignore = "needs OLD_SQLITE3"]
+fn findings_with_traits_replay_and_are_known_unless_a_trait_is_no_feature() {
+    let old = variable("OLD_SQLITE3");
+    for name in ["002", "003", "004"].map(|number| format!("with-traits/sqlite-{number}.json")) {
+        expect(
+            &folder(),
+            &["replay", &name, "--shell", &old],
+            1,
+            "is violated",
+        );
+        expect(&folder(), &["replay", &name], 0, "holds");
+    }
+    let hunt = "hunt --known with-traits --cases 1 --threads 1 --seed 1";
+    let (_, printed) = run(&folder(), &Vec::from_iter(hunt.split(' ')));
+    for (number, is_named) in [("002", false), ("003", true), ("004", true)] {
+        let name = format!("sqlite-{number}.json");
+        assert_eq!(printed.contains(&name), is_named, "{printed}");
+    }
+}
+
+#[test]
 #[ignore = "needs MONGODB_URI"]
 fn findings_of_mongodb_give_the_same_verdicts() {
     assert_violated("mongodb", &["-u", &variable("MONGODB_URI")]);
