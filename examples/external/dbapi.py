@@ -34,7 +34,7 @@ def main():
             rows = cursor.fetchall() if cursor.description else []
             reply = {"result": [[to_json(value) for value in row] for row in rows]}
         # A Rust engine's panic is no `Exception`. It ends this program, and is reported as a crash.
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 (each driver has errors of its own)
             reply = {"err": str(error)}
         print(json.dumps(reply), flush=True)
 
