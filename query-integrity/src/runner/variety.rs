@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::expr::{Expr, Op};
-use crate::subject::{Abilities, Answer, Input, Request};
+use crate::subject::{Abilities, Answer, Input, Layout, Request};
 
 /// Fewer answers than this may be alike by chance.
 const ENOUGH_ANSWERS: u64 = 200;
@@ -54,13 +54,13 @@ impl Variety {
         self.has_matched =
             self.has_matched || answer.size() > 0 && !holds_without_a_match(&request.expr);
         if let Some(idle) = &mut self.idle_writes {
-            let figures = answer
-                .listing()
-                .into_iter()
-                .flat_map(|listing| &listing.figures);
-            let text = figures.fold(answer.sequence().to_string(), |text, figure| {
-                text + " " + &figure.said()
-            });
+            let mut text = answer.sequence().to_string();
+            if let Some(listing) = answer.listing() {
+                text.extend(listing.figures.iter().map(|it| format!(" {}", it.said())));
+                text.extend(
+                    (0..answer.ids().len()).map(|row| (listing.show)(row, Layout::Contents)),
+                );
+            }
             match idle
                 .answers
                 .insert(request.clone(), (text.clone(), idle.writes))

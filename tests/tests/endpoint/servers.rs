@@ -73,7 +73,7 @@ fn slow() -> impl Subject {
 #[metamorphic(model)]
 #[ignore = "for the tests beside it to run"]
 fn large() -> impl Subject {
-    server(80..90, |p, _| p.below = p.below.map(|below| below + 1))
+    server(0..400, |p, _| p.below = p.below.map(|below| below + 1))
 }
 
 /// Starts the ignored tests whose names have `filter`, as if their package were in `folder`. They run
@@ -205,7 +205,7 @@ fn with_few_trials_to_spend_most_rows_go_first() {
     let (_, printed) = finish(start(
         folder.path(),
         "servers::large",
-        &[("PROPTEST_MAX_SHRINK_ITERS", "20")],
+        &[("PROPTEST_MAX_SHRINK_ITERS", "40")],
     ));
     let load = printed
         .lines()

@@ -88,8 +88,8 @@ impl Cause {
     /// Whether `other`, which is not shrunk, might have turned out a repeat of this.
     pub(super) fn may_explain(&self, other: &Cause, vocabulary: &[Feature]) -> bool {
         self.compare(other, |ours, theirs| {
-            (Sorted::new(ours, vocabulary).telling)
-                .is_subset(&Sorted::new(theirs, vocabulary).telling)
+            let [ours, theirs] = [ours, theirs].map(|it| Sorted::new(it, vocabulary).telling);
+            !ours.is_empty() && ours.is_subset(&theirs)
         })
     }
 
@@ -166,6 +166,7 @@ mod tests {
             assert!(!explains(&known, &cause(None, &["index", "IN"])));
         }
         assert!(!explains(&cause(None, &[]), &cause(None, &["index"])));
+        assert!(!cause(None, &[]).may_explain(&cause(None, &["IN"]), &[]));
         assert!(explains(
             &cause(None, &["GLOB"]),
             &cause(None, &["LIKE", "index"])
