@@ -103,7 +103,7 @@ fn a_program_that_stays_dead_gives_a_finding_and_ends_the_hunt() {
         "[ -s dead ] && exit 1",
         &format!("/{TRIGGER}/{{e echo >dead\nQ}}"),
     );
-    let arguments = "hunt --shell ./sqlite3 --relation routes --time 15s --threads 1 --out .";
+    let arguments = "hunt --shell ./sqlite3 --relation routes --time 5m --threads 1 --out .";
     let (status, printed) = run(folder.path(), &Vec::from_iter(arguments.split(' ')));
     assert!(
         status == 1

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use mongodb::bson::{DateTime, doc};
 
-use crate::mongod::Server;
+use crate::mongod::{Server, free_port};
 use crate::{postgres, variable};
 
 /// The contents of the manual's code blocks in `language`.
@@ -40,6 +40,7 @@ fn write_files(folder: &Path) {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, sample.unwrap()).unwrap();
     }
+    fs::create_dir(folder.join("data")).unwrap();
     let tables = "CREATE TABLE product(price); INSERT INTO product VALUES (1), (5), (NULL);
         CREATE TABLE orders AS SELECT * FROM product";
     let db = rusqlite::Connection::open(folder.join("shop.db")).unwrap();
@@ -78,12 +79,14 @@ fn every_line_runs() {
         if let Some(at) = words.iter().position(|word| *word == "--time") {
             words.drain(at..at + 2);
         }
-        words.extend(is_hunt.then_some("--time=5s --threads=1"));
+        words.extend(is_hunt.then_some("--cases=100 --threads=1"));
         words.extend(words[0].starts_with('-').then_some("--cases=5"));
         let arguments = words
             .join(" ")
             .replace("mongodb://localhost", &mongod.url(""))
             .replace("postgres://ann@localhost/shop", &shop)
+            .replace("27099", &free_port().to_string())
+            .replace("'mongod ", r#"'"$MONGOD" --nounixsocket "#)
             .replace("./sqlite3", r#""$OLD_SQLITE3""#);
         let output = Command::new("sh")
             .args([

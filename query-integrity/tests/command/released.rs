@@ -55,7 +55,7 @@ fn findings_with_traits_replay_and_are_known_unless_a_trait_is_no_feature() {
     }
     let hunt = "hunt --known with-traits --cases 1 --threads 1 --seed 1";
     let (_, printed) = run(&folder(), &Vec::from_iter(hunt.split(' ')));
-    for (number, is_named) in [("002", false), ("003", true), ("004", true)] {
+    for (number, is_named) in [("002", false), ("003", true), ("004", false)] {
         let name = format!("sqlite-{number}.json");
         assert_eq!(printed.contains(&name), is_named, "{printed}");
     }

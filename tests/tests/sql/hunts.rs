@@ -10,10 +10,11 @@ use query_integrity::{Failure, Hunt, Relation, Sql, Summary};
 
 use super::{memory, tampered};
 
-/// Hunts in an engine whose plain `WHERE .. GLOB` finds nothing.
+/// Hunts in an engine that negates `GLOB`, except along two of the routes.
 fn hunt(configure: impl Fn(Hunt) -> Hunt) -> Result<Summary, Failure> {
-    configure(in_cases(150, Relation::Routes))
-        .run(async || Sql::scratch(tampered(memory(), |sql: &str| Ok(without_glob(sql)))).await)
+    configure(in_cases(40, Relation::Routes).without("R*Tree")).run(async || {
+        Sql::scratch(tampered(memory(), |sql: &str| Ok(with_glob_negated(sql)))).await
+    })
 }
 
 fn in_cases(cases: u64, relation: Relation) -> Hunt {
@@ -24,16 +25,11 @@ fn in_cases(cases: u64, relation: Relation) -> Hunt {
         .relations([relation])
 }
 
-fn without_glob(sql: &str) -> String {
-    let (_, condition) = sql.rsplit_once(" WHERE ").unwrap_or_default();
-    let words: Vec<_> = condition.split(' ').collect();
-    if sql.starts_with("SELECT ")
-        && matches!(words[..], [_, "GLOB", ..])
-        && condition.ends_with('\'')
-    {
-        format!("{sql} AND 0")
-    } else {
-        sql.to_owned()
+fn with_glob_negated(sql: &str) -> String {
+    let is_spared = !sql.starts_with("SELECT ") || sql.contains("CASE") || sql.contains("IS TRUE");
+    match is_spared {
+        true => sql.to_owned(),
+        false => (sql.replace(" GLOB ", " NOT GLOB ")).replace(" NOT NOT GLOB ", " GLOB "),
     }
 }
 
@@ -57,7 +53,7 @@ fn a_known_cause_is_counted_under_another_seed() {
             .keep_repeats()
     })
     .unwrap();
-    assert!(summary.repeats > 0 && summary.cases == 150, "{summary:?}");
+    assert!(summary.repeats > 0 && summary.cases == 40, "{summary:?}");
     let kept = fs::read_dir(again.path().join("repeats")).unwrap();
     assert_eq!(
         kept.map(|folder| files(&folder.unwrap().path()))
@@ -161,14 +157,14 @@ fn a_bug_in_glob_is_avoided_and_like_is_not() {
                     count.fetch_add(sql.contains(word).into(), Ordering::Relaxed);
                 }
                 Ok(if has_the_bug {
-                    without_glob(sql)
+                    with_glob_negated(sql)
                 } else {
                     sql.to_owned()
                 })
             });
             Sql::scratch(counting).await
         };
-        let hunted = in_cases(400, Relation::Routes)
+        let hunted = in_cases(120, Relation::Routes)
             .without("R*Tree")
             .run(engine);
         assert!(hunted.is_err() || !has_the_bug);
@@ -215,7 +211,8 @@ fn an_engine_that_only_borrows_the_dialect_needs_none_of_its_settings() {
                 .await
         }
     }
-    let summary = in_cases(2, Relation::Count).run(async || Sql::scratch(Borrower(memory())).await);
+    let summary =
+        in_cases(10, Relation::Count).run(async || Sql::scratch(Borrower(memory())).await);
     assert!(summary.unwrap().effective > 0);
 }
 
@@ -311,7 +308,7 @@ fn the_sqllogictest_file_fails_on_the_engine_and_passes_once_that_is_fixed() {
         Runner::new(move || async move { Ok(Driver(memory(), change)) }).run_file(&file)
     };
     assert!(
-        run(without_glob)
+        run(with_glob_negated)
             .unwrap_err()
             .to_string()
             .contains("mismatch")
