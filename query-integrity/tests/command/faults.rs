@@ -36,8 +36,10 @@ pub(crate) fn stand_in(folder: &Path, before: &str, edit: &str) {
 }
 
 /// Hunts with the stand-in, and returns the findings that are about a fault of this kind.
-fn hunt(folder: &Path, kind: &str) -> Vec<String> {
-    let arguments = "hunt --shell ./sqlite3 --relation routes --seed 1 --threads 1 --cases 1000 --out found --json";
+fn hunt(folder: &Path, kind: &str, cases: u32) -> Vec<String> {
+    let arguments = format!(
+        "hunt --shell ./sqlite3 --relation routes --seed 1 --threads 1 --cases {cases} --out found --json"
+    );
     let (status, printed) = run(folder, &Vec::from_iter(arguments.split(' ')));
     assert_eq!(status, 1, "{printed}");
     let lines = printed
@@ -64,7 +66,7 @@ fn a_crash_or_a_corruption_is_one_finding_that_replays() {
         let folder = tempfile::tempdir().unwrap();
         let folder = folder.path();
         stand_in(folder, "", edit);
-        let [file] = &hunt(folder, kind)[..] else {
+        let [file] = &hunt(folder, kind, 1000)[..] else {
             panic!("not one {kind}")
         };
         expect(
@@ -86,7 +88,7 @@ fn a_hang_is_one_finding_and_is_shrunk() {
         "",
         &format!("s/^SELECT.* WHERE CASE WHEN .*) AND (.*/{ENDLESS};/"),
     );
-    let [file] = &hunt(folder.path(), "hang")[..] else {
+    let [file] = &hunt(folder.path(), "hang", 1)[..] else {
         panic!("not one hang")
     };
     let finding: Value =

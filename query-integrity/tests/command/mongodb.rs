@@ -269,7 +269,7 @@ fn a_known_bug_is_found_in_an_old_server_and_no_finding_is_lost() {
     assert!(
         std::fs::read_to_string(found["file"].as_str().unwrap())
             .unwrap()
-            .contains("\"format\": 1")
+            .contains("\"format\": 2")
     );
 }
 

@@ -48,17 +48,9 @@ fn write_finding(folder: &Path, engine: &str, setup: Value) {
 fn a_hunt_finds_bugs_of_an_old_sqlite_that_the_bundled_one_lacks() {
     let (folder, old) = (tempfile::tempdir().unwrap(), variable("OLD_SQLITE3"));
     let folder = folder.path();
-    // The seed finds one within a second, but a hunt ends by the clock and a machine may be busy.
-    let hunt = |time| {
-        run(
-            folder,
-            &[
-                "hunt", "--shell", &old, "--seed", "1", "--time", time, "--out", ".",
-            ],
-        )
-        .0
-    };
-    assert!(["3s", "60s"].into_iter().any(|time| hunt(time) == 1));
+    let hunt = "hunt --seed 1 --threads 1 --cases 3000 --out . --shell";
+    let hunt = Vec::from_iter(hunt.split(' ').chain([old.as_str()]));
+    expect(folder, &hunt, 1, "saved as");
     expect(
         folder,
         &["replay", "sqlite-001.json", "--shell", &old],
@@ -140,7 +132,7 @@ fn postgres_is_hunted_in_and_left_as_it_was() {
     let folder = folder.path();
     expect(
         folder,
-        &["hunt", "-u", &url, "--seed", "1", "--time", "3s"],
+        &["hunt", "-u", &url, "--seed", "1", "--cases", "300"],
         0,
         "0 violations",
     );

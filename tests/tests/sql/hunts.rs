@@ -78,7 +78,7 @@ fn an_older_finding_is_known_by_its_traits_or_named_as_of_no_use() {
         hunt(|hunt| hunt.known(old.path()))
     };
     assert!(
-        with(r#", "traits": ["LIKE", "one table"]"#)
+        with(r#", "traits": ["CASE", "LIKE", "one table"]"#)
             .unwrap()
             .repeats
             > 0
