@@ -77,6 +77,9 @@ fn an_older_finding_is_known_by_its_traits_or_named_as_of_no_use() {
         .unwrap();
         hunt(|hunt| hunt.known(old.path()))
     };
+    // The bug shows against two routes, each with a feature of its own.
+    let other = r#"{"engine": "sqlite", "relation": "routes", "setup": [], "queries": [], "traits": ["GLOB", "IS TRUE"]}"#;
+    fs::write(old.path().join("other.json"), other).unwrap();
     assert!(
         with(r#", "traits": ["CASE", "LIKE", "one table"]"#)
             .unwrap()
