@@ -304,14 +304,21 @@ fn the_sqllogictest_file_fails_on_the_engine_and_passes_once_that_is_fixed() {
         }
     }
 
+    // Only one route is wrong, so the others tell the right answer.
+    fn wrong_in_case(sql: &str) -> String {
+        sql.replace("THEN 1 ELSE 0 END = 1", "THEN 1 ELSE 1 END = 1")
+    }
     let found = tempfile::tempdir().unwrap();
-    hunt(|hunt| hunt.out(found.path()).slt()).unwrap_err();
+    let engine =
+        async || Sql::scratch(tampered(memory(), |sql: &str| Ok(wrong_in_case(sql)))).await;
+    let hunt = in_cases(3, Relation::Routes).out(found.path()).slt();
+    hunt.run(engine).unwrap_err();
     let file = found.path().join("sqlite-001.slt");
     let run = |change: fn(&str) -> String| {
         Runner::new(move || async move { Ok(Driver(memory(), change)) }).run_file(&file)
     };
     assert!(
-        run(with_glob_negated)
+        run(wrong_in_case)
             .unwrap_err()
             .to_string()
             .contains("mismatch")
