@@ -239,6 +239,13 @@ fn a_hopeless_run_fails_early_and_its_trace_is_incomplete() {
 }
 
 #[test]
+fn jobs_are_not_used_on_the_published_generator() {
+    let (out, notes) = children(&[("ADDS", "1"), ("ETA_JOBS", "2")]);
+    assert!(out.contains("2 passed"), "{out}");
+    assert!(notes.contains("add `generator` from eta/loom"), "{notes}");
+}
+
+#[test]
 fn a_bad_setting_is_named() {
     let (out, _) = children(&[("ADDS", "1"), ("ETA_BUDGET", "10")]);
     assert_eq!(

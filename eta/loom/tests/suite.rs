@@ -1,4 +1,4 @@
-//! A suite that knows nothing of eta, on the published `generator`.
+//! A suite that knows nothing of eta.
 
 use std::process::Command;
 
@@ -52,13 +52,9 @@ fn this_program() -> Command {
 
 #[test]
 fn both_entry_points_obey_the_variables() {
-    for (name, value, line) in [
-        ("ETA_SHARD", "1/2", "explored only a part"),
-        ("ETA_JOBS", "2", "add `generator` from eta/loom-stacks"),
-    ] {
-        let (passed, said) = outcome(this_program().arg("by_the_").env(name, value));
-        assert!(passed && said.matches(line).count() == 2, "{said}");
-    }
+    let (passed, said) = outcome(this_program().arg("by_the_").env("ETA_SHARD", "1/2"));
+    let parts = said.matches("explored only a part").count();
+    assert!(passed && parts == 2, "{said}");
 }
 
 #[cfg(unix)]

@@ -92,3 +92,10 @@ impl Default for Settings {
         }
     }
 }
+
+impl Settings {
+    /// Whether the search has a frontier, which can be dealt out and saved.
+    pub(super) fn is_divisible(&self) -> bool {
+        self.extent == Extent::All && !self.merges_states
+    }
+}

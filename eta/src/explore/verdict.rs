@@ -7,9 +7,9 @@ use indicatif::HumanCount;
 use super::diagnosis::{self, Call};
 use super::runtime::Program;
 use super::search::{self, Company, Coverage, Stop};
-use super::settings::Extent;
-use crate::frontier::{is_skipped, say_once};
-use crate::live::{Progress, Role, Run, stop};
+use super::settings::{Extent, Settings};
+use crate::frontier::{Plan, is_skipped, passed_in_turns, say_once};
+use crate::live::{self, Progress, Role, Run, Tool, stop};
 
 /// A test that explores many programs in a loop is warned of cut-off executions this often.
 const MOST_WARNINGS: u32 = 3;
@@ -38,6 +38,15 @@ impl Report {
             is_complete: coverage.is_complete,
             fault_bound: coverage.fault_bound,
             unreached: coverage.goals.unreached(),
+        }
+    }
+
+    /// For a search that another process does, or ends. It is as complete as that will be, so that
+    /// a check which waits for a complete search runs too.
+    fn of_a_search_elsewhere(settings: &Settings) -> Self {
+        Self {
+            is_complete: settings.extent == Extent::All && Plan::from_env().shard.is_none(),
+            ..Self::of(&Coverage::default())
         }
     }
 
@@ -82,9 +91,11 @@ impl Report {
 /// The error is the text of the test's failure.
 #[track_caller]
 pub(super) fn verdict(program: Program<'_>, run: &Run) -> Result<Report, String> {
-    // A turn is for the test's loom and shuttle models. The test that gave it out explores this.
-    if is_skipped(run) || Role::is_taking_a_turn() {
-        return Ok(Report::of(&Coverage::default()));
+    let elsewhere = || Report::of_a_search_elsewhere(&program.settings);
+    let (mut plan, is_divisible) = (Plan::from_env(), program.settings.is_divisible());
+    // A turn is for the searches that can be saved. The test that gave it out does the others.
+    if is_skipped(run) || Role::is_taking_a_turn() && !(is_divisible && plan.resume.is_some()) {
+        return Ok(elsewhere());
     }
     let call = Call(run.call);
     // Its notes go past the test harness's capture, so they are seen when the test passes.
@@ -94,7 +105,16 @@ pub(super) fn verdict(program: Program<'_>, run: &Run) -> Result<Report, String>
         // A change may only have moved the bug, or the variable may have been left set.
         voice.note("ETA_REPLAY: that execution passes, so all are explored");
     }
-    match search::search(program, run) {
+    if is_divisible {
+        plan = plan.permitted(Tool::Explorer, run, &voice);
+        if plan.resume.is_some()
+            && let Some(reports) = passed_in_turns(&mut plan, run, &voice)
+            && let Some(report) = told_in_a_turn(reports, run, elsewhere())
+        {
+            return Ok(report);
+        }
+    }
+    let verdict = match search::search(program, &plan, run) {
         (coverage, Some(Stop::Found(finding))) => Err(diagnosis::explain(
             program,
             call,
@@ -103,8 +123,37 @@ pub(super) fn verdict(program: Program<'_>, run: &Run) -> Result<Report, String>
         )),
         (_, Some(Stop::Refused(report))) => Err(report),
         (_, Some(Stop::Interrupted(why))) => stop(why),
+        (_, Some(Stop::Paused)) => return Ok(elsewhere()),
         (coverage, None | Some(Stop::OutOfTime)) => judge(program, &coverage, &voice),
+    };
+    if Role::is_taking_a_turn() {
+        let told = |report: &Report| live::Report::Explored {
+            call: run.call,
+            executions: report.executions,
+            cut_off: report.cut_off,
+            unreached: report.unreached.clone(),
+        };
+        verdict.as_ref().map_or(live::Report::Failed, told).send();
     }
+    verdict
+}
+
+/// `report` with the figures that this search had in the last turn, if it was part of that.
+fn told_in_a_turn(reports: Vec<live::Report>, run: &Run, report: Report) -> Option<Report> {
+    reports.into_iter().find_map(|told| match told {
+        live::Report::Explored {
+            call,
+            executions,
+            cut_off,
+            unreached,
+        } if call == run.call => Some(Report {
+            executions,
+            cut_off,
+            unreached,
+            ..report.clone()
+        }),
+        _ => None,
+    })
 }
 
 /// The verdict on a search in which no execution failed.

@@ -20,7 +20,6 @@ mod shard;
 mod store;
 #[cfg(test)]
 mod tests;
-#[cfg(any(feature = "loom", feature = "shuttle"))]
 mod turns;
 mod worker;
 
@@ -28,4 +27,5 @@ pub(crate) use job::{Branch, Job};
 pub(crate) use plan::Plan;
 pub(crate) use rehearsal::{is_skipped, say_once};
 pub(crate) use search::search;
+pub(crate) use turns::passed_in_turns;
 pub(crate) use worker::{Slice, Stopped, Totals, Worker};

@@ -48,15 +48,15 @@ pub(crate) fn check<M: Model>(
     progress: Progress,
     model: &M,
 ) -> Divided {
-    let test = Test::of_this_thread();
-    let passed = |all: &[u64]| Divided::Passed(*all.get(run.call as usize - 1).unwrap_or(&0));
-    if plan.is_partial() && !Role::is_taking_a_turn() && test.settled.get().is_none() {
-        let _ = test.settled.set(turns::take_turns(&plan, run, &progress));
-    }
-    match test.settled.get() {
-        Some(Settled::Passed(executions)) => return passed(executions),
-        Some(Settled::MustRunWhole) => plan = Plan::default(),
-        None => {}
+    let passed = |reports: &[Report]| {
+        let mut executions = reports.iter().filter_map(|report| match report {
+            Report::Passed { executions, .. } => Some(*executions),
+            _ => None,
+        });
+        Divided::Passed(executions.nth(run.call as usize - 1).unwrap_or(0))
+    };
+    if let Some(reports) = turns::passed_in_turns(&mut plan, run, &progress) {
+        return passed(&reports);
     }
     if !plan.is_divided() {
         return Divided::No(progress.into());
@@ -85,9 +85,9 @@ pub(crate) fn check<M: Model>(
                     Report::Disturbed.send();
                     resume_unwind(panic.payload);
                 }
-                let executions = turns::run_alone(run);
-                let _ = test.settled.set(Settled::Passed(executions.clone()));
-                return passed(&executions);
+                let reports = turns::run_alone(run);
+                let _ = (Test::of_this_thread().settled).set(Settled::Passed(reports.clone()));
+                return passed(&reports);
             }
         }
     }

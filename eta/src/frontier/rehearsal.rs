@@ -38,8 +38,6 @@ impl Plan {
         let has_limit = || progress.has_a_limit().then_some(HAS_LIMIT);
         let is_lost = || (!is_rehearsed && !rehearsal().reached(run)).then_some(IS_LOST);
         let needs_all = || (!is_rehearsed && !rehearsal().has_passed).then_some(NEEDS_ALL);
-        // The explorer adds up its `Report` over workers and runs, so a test may look at that.
-        let is_model = tool != Tool::Explorer;
         let permits = |variable: &str, objection: Option<&str>| {
             if let Some(why) = objection {
                 say_once(&format!("{variable} is not used, since {why}"));
@@ -47,7 +45,8 @@ impl Plan {
             objection.is_none()
         };
 
-        if is_model && self.workers() > 1 {
+        // The explorer has its threads without the variable too.
+        if tool != Tool::Explorer && self.workers() > 1 {
             let objection = has_limit().or_else(is_lost).or_else(needs_all);
             self.jobs = self.jobs.filter(|_| permits("ETA_JOBS", objection));
         }
@@ -60,14 +59,10 @@ impl Plan {
                 return true;
             }
             let objection = (captures().or_else(is_lost))
-                .or_else(|| needs_all().filter(|_| is_model))
+                .or_else(needs_all)
                 .or_else(|| rehearsal().objection_to_saving());
             permits("ETA_RESUME", objection)
         });
-        // Workers on a frontier may repeat an execution, and this test may be counting them.
-        if self.resume.is_some() && needs_all().is_some() {
-            self.jobs = Some(1);
-        }
         self
     }
 }
@@ -89,8 +84,8 @@ pub(super) struct Test {
 }
 
 pub(super) enum Settled {
-    /// It has passed there with all its models, so they are skipped here. With the executions of each.
-    Passed(Vec<u64>),
+    /// It has passed there with all its models, so they are skipped here. With what it reported.
+    Passed(Vec<Report>),
     /// It failed there after a part of a search, which only a whole run can confirm.
     MustRunWhole,
 }

@@ -1,4 +1,4 @@
-//! `ETA_SHARD` and `ETA_RESUME` for loom and shuttle: the test gives turns to copies of itself.
+//! `ETA_SHARD` and `ETA_RESUME`: the test gives turns to copies of itself.
 //!
 //! A model may store what it sees in a static, for the test to check afterwards. So an execution
 //! counts as done only once the rest of the test has run after it, and passed. In a turn, each
@@ -10,26 +10,50 @@ use std::time::{Duration, Instant};
 
 use super::folder::Folder;
 use super::plan::Plan;
-use super::rehearsal::Settled;
+use super::rehearsal::{Settled, Test};
 use crate::live::{Again, Progress, Report, Role, Run, same_test, stop};
 
 /// A test that is killed loses its current turn. Each is three times as long as all before it.
 const SHORTEST: Duration = Duration::from_secs(1);
 const LONGEST: Duration = Duration::from_secs(60);
 
+/// What the test reported in the other processes in which it has passed, if `plan` or an earlier
+/// model has left it to those. If they have failed it, `plan` becomes that of a whole run.
+#[track_caller]
+pub(crate) fn passed_in_turns(
+    plan: &mut Plan,
+    run: &Run,
+    progress: &Progress,
+) -> Option<Vec<Report>> {
+    let test = Test::of_this_thread();
+    if plan.is_partial() && !Role::is_taking_a_turn() && test.settled.get().is_none() {
+        let _ = test.settled.set(take_turns(plan, run, progress));
+    }
+    match test.settled.get()? {
+        Settled::Passed(reports) => Some(reports.clone()),
+        Settled::MustRunWhole => {
+            *plan = Plan::default();
+            None
+        }
+    }
+}
+
 /// Gives out turns until the test has passed. Fails it if a model does, or if the budget is used up.
 #[track_caller]
-pub(super) fn take_turns(plan: &Plan, run: &Run, progress: &Progress) -> Settled {
+fn take_turns(plan: &Plan, run: &Run, progress: &Progress) -> Settled {
     let open = |path| Folder::open(path, run).unwrap_or_else(|why| stop(why));
     let folder = plan.resume.as_deref().map(open);
     let saved_in = folder.as_ref().map(|folder| &*folder.path);
-    let (began, mut role, mut workers) = (Instant::now(), Role::FirstTurn, plan.workers());
+    let (began, mut role, mut jobs) = (Instant::now(), Role::FirstTurn, plan.jobs);
     loop {
         let wanted = saved_in.map(|_| (3 * began.elapsed()).clamp(SHORTEST, LONGEST));
         let time = wanted.into_iter().chain(progress.budget_left()).min();
         let turn = again(run, role, |command| {
             command.envs(time.map(|it| ("ETA_BUDGET", humantime::format_duration(it).to_string())));
-            command.env("ETA_JOBS", workers.to_string());
+            command.env(
+                "ETA_JOBS",
+                jobs.map_or(String::new(), |jobs| jobs.to_string()),
+            );
             command.env("ETA_RESUME", saved_in.unwrap_or("".as_ref()));
         });
         role = Role::LaterTurn;
@@ -38,10 +62,11 @@ pub(super) fn take_turns(plan: &Plan, run: &Run, progress: &Progress) -> Settled
         }
         match turn.reports.last() {
             Some(Report::Disturbed) => {
-                workers = 1;
+                jobs = Some(1);
                 continue;
             }
-            Some(Report::Passed { .. } | Report::OverBudget { .. }) if turn.has_passed() => {}
+            Some(Report::Passed { .. } | Report::Explored { .. } | Report::OverBudget { .. })
+                if turn.has_passed() => {}
             Some(Report::Began | Report::Failed) if !turn.has_passed() => fail(&turn),
             // The failure is not in a model, or the test has caught it, or it came to no model.
             _ => {
@@ -68,7 +93,7 @@ pub(super) fn take_turns(plan: &Plan, run: &Run, progress: &Progress) -> Settled
         else {
             passes.for_each(Report::send);
             folder.inspect(Folder::conclude_test);
-            return Settled::Passed(executions_of(&turn));
+            return Settled::Passed(turn.reports);
         };
         if saved_in.is_none() || progress.is_out_of_time() {
             passes.for_each(Report::send);
@@ -77,24 +102,16 @@ pub(super) fn take_turns(plan: &Plan, run: &Run, progress: &Progress) -> Settled
     }
 }
 
-/// Those of each model that passed.
-fn executions_of(again: &Again) -> Vec<u64> {
-    let executions = again.reports.iter().filter_map(|report| match report {
-        Report::Passed { executions, .. } => Some(*executions),
-        _ => None,
-    });
-    executions.collect()
-}
-
 /// Lets a copy of the test decide it, with one worker and with statics that no other has touched.
+#[cfg(any(feature = "loom", feature = "shuttle"))]
 #[track_caller]
-pub(super) fn run_alone(run: &Run) -> Vec<u64> {
+pub(super) fn run_alone(run: &Run) -> Vec<Report> {
     let alone = again(run, Role::Alone, |command| _ = command.env("ETA_JOBS", "1"));
     alone.reports.iter().for_each(Report::send);
     if !alone.has_passed() {
         fail(&alone);
     }
-    executions_of(&alone)
+    alone.reports
 }
 
 #[track_caller]

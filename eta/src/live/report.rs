@@ -21,6 +21,13 @@ pub(crate) enum Report {
     Began,
     /// `is_complete` is false for a shard, and for a stop at the test's own limit.
     Passed { executions: u64, is_complete: bool },
+    /// What the explorer's search with this number has told its test.
+    Explored {
+        call: u32,
+        executions: u64,
+        cut_off: u64,
+        unreached: Vec<String>,
+    },
     /// Takes back an `OverBudget`: a bug turned up as the run was being stopped.
     Failed,
     /// An execution failed beside other workers, and not alone.

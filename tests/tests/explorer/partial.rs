@@ -270,6 +270,33 @@ fn a_search_goes_on_where_its_budget_ended() {
 }
 
 #[test]
+fn a_check_on_a_static_sees_every_part_of_a_resumed_search() {
+    static SEEN: Mutex<BTreeSet<Vec<u32>>> = Mutex::new(BTreeSet::new());
+    if let Ok(forbidden) = std::env::var("FORBIDDEN") {
+        let report = Explorer::new().threads(1).run(|world| {
+            arrivals(world, 6, |order| {
+                std::thread::sleep(Duration::from_millis(1));
+                SEEN.lock().unwrap().insert(order.to_vec());
+            });
+        });
+        assert!(report.is_complete() && [0, 720].contains(&report.executions()));
+        let seen = SEEN.lock().unwrap();
+        return assert!(seen.iter().all(|order| format!("{order:?}") != forbidden));
+    }
+    // The first is among the earliest executions, which the last run does not repeat.
+    for (forbidden, passes) in [("[0, 1, 2, 3, 5, 4]", false), ("none", true)] {
+        let folder = tempfile::tempdir().unwrap();
+        let resume = ("ETA_RESUME", folder.path().to_str().unwrap());
+        let forbidden = ("FORBIDDEN", forbidden);
+        let (passed, first) = in_child(&[resume, forbidden, ("ETA_BUDGET", "300ms")]);
+        assert!(!passed, "{first}");
+        let (passed, second) = in_child(&[resume, forbidden]);
+        assert_eq!(passed, passes, "{second}");
+        assert!(!passes || second.contains("going on after"), "{second}");
+    }
+}
+
+#[test]
 fn jobs_sets_the_number_of_threads() {
     if std::env::var_os("ETA_JOBS").is_none() {
         let (passed, output) = in_child(&[("ETA_JOBS", "1")]);

@@ -26,7 +26,7 @@ use super::runtime::{Goals, Program};
 use super::settings::{Extent, Settings};
 use crate::estimator::Estimate;
 use crate::frontier::Plan;
-use crate::live::{Progress, Run, Tool, setting};
+use crate::live::{Progress, Run, setting};
 pub(super) use other_orders::Company;
 #[cfg(test)]
 pub(super) use prober::Prober;
@@ -39,6 +39,8 @@ pub(super) enum Stop {
     Refused(String),
     /// By the environment, as with `ETA_BUDGET`, so the program has no verdict. With the message.
     Interrupted(String),
+    /// A turn is over. The rest of the test runs, and the next turn goes on with the search.
+    Paused,
     /// The test's own time is up, which is no failure.
     OutOfTime,
 }
@@ -85,8 +87,8 @@ impl Clock {
 }
 
 #[track_caller]
-pub(super) fn search(program: Program<'_>, run: &Run) -> (Coverage, Option<Stop>) {
-    let (mut coverage, mut stop) = search_as_asked(program, run);
+pub(super) fn search(program: Program<'_>, plan: &Plan, run: &Run) -> (Coverage, Option<Stop>) {
+    let (mut coverage, mut stop) = search_as_asked(program, plan, run);
     if matches!(stop, None | Some(Stop::OutOfTime)) {
         match other_orders::try_other_orders(program, coverage.tally) {
             Ok(company) => coverage.company = company,
@@ -97,16 +99,12 @@ pub(super) fn search(program: Program<'_>, run: &Run) -> (Coverage, Option<Stop>
 }
 
 #[track_caller]
-fn search_as_asked(mut program: Program<'_>, run: &Run) -> (Coverage, Option<Stop>) {
-    let (mut plan, progress) = (Plan::from_env(), Progress::start());
-    let settings = &mut program.settings;
-    if settings.extent == Extent::All && !settings.merges_states {
-        plan = plan.permitted(Tool::Explorer, run, &progress);
-    }
+fn search_as_asked(mut program: Program<'_>, plan: &Plan, run: &Run) -> (Coverage, Option<Stop>) {
+    let (settings, progress) = (&mut program.settings, Progress::start());
     settings.threads = plan.jobs.or(settings.threads);
     let (executions, time) = match settings.extent {
-        Extent::All if plan.is_partial() && !settings.merges_states => {
-            return parts::search(program, &plan, run, progress);
+        _ if plan.is_partial() && settings.is_divisible() => {
+            return parts::search(program, plan, run, progress);
         }
         Extent::All => (None, None),
         Extent::Sample { executions, time } => (executions, time),

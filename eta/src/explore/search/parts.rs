@@ -9,7 +9,7 @@ use crate::estimator::Estimate;
 use crate::explore::runtime::Program;
 use crate::explore::tape::{Late, Point, Source, Tape};
 use crate::frontier::{self, Branch, Job, Plan, Slice, Stopped, Totals, Worker};
-use crate::live::{Progress, Run};
+use crate::live::{Progress, Role, Run};
 
 /// The names of what is counted in a saved frontier. `GOAL` is followed by the name of a
 /// `sometimes` condition, whose count is 0 until it has held.
@@ -47,6 +47,9 @@ pub(super) fn search(
         }) {
             Ok(totals) => (coverage_of(&totals), None),
             Err(Stopped::Failed(stop)) => (Coverage::default(), Some(stop)),
+            Err(Stopped::OverBudget(_)) if Role::is_taking_a_turn() => {
+                (Coverage::default(), Some(Stop::Paused))
+            }
             Err(Stopped::OverBudget(over)) => (
                 Coverage::default(),
                 Some(Stop::Interrupted(over.to_string())),

@@ -7,13 +7,19 @@ use serde_json::Value;
 
 use crate::Case;
 
+/// `cargo test` builds it, as an example of this package.
+fn eta_command() -> Command {
+    let tests = std::env::current_exe().unwrap();
+    Command::new(tests.with_file_name("../examples/eta"))
+}
+
 /// The exit status, each test's line of JSON, and what else was printed.
 pub(crate) fn eta_run(
     case: &Case,
     time: &str,
     arguments: &[&str],
 ) -> (i32, BTreeMap<String, Value>, String) {
-    let mut eta = case.with_variables(Command::new(env!("CARGO_BIN_EXE_eta")), &[]);
+    let mut eta = case.with_variables(eta_command(), &[]);
     eta.args(["run", "--json", "--state", "state", "--time", time, "--"]);
     let output = (eta
         .arg(std::env::current_exe().unwrap())
@@ -64,7 +70,7 @@ fn it_goes_on_until_all_that_can_finish_have() {
 #[test]
 fn its_test_ends_when_it_is_ended() {
     let case = Case::new("", &[]);
-    let mut eta = case.with_variables(Command::new(env!("CARGO_BIN_EXE_eta")), &[]);
+    let mut eta = case.with_variables(eta_command(), &[]);
     eta.args(["run", "--state", "state", "--time", "1h", "--"]);
     eta.arg(std::env::current_exe().unwrap());
     eta.args(["--ignored", "endless"]);

@@ -2,6 +2,8 @@
 //!
 //! Each test starts this program again for the tests in `child` and `shapes`, which log their executions.
 
+extern crate real_loom as loom;
+
 mod child;
 mod failures;
 mod outcomes;
