@@ -44,6 +44,7 @@
 //! | `mongodb-bare` | the same, where your own `mongodb` dependency alone is to choose BSON and TLS |
 //! | `sql` | `Sql`, subjects for any engine that can run a statement |
 //! | `sqlite`, `postgres` | `sql`, and a driver for `rusqlite` or `tokio-postgres` |
+//! | `mysql` | `sql`, and `sql::MySql`, for hunts in MySQL and MariaDB |
 //! | `cli` | the `query-integrity` command, with every adapter |
 
 #![cfg_attr(docsrs, feature(doc_cfg))]

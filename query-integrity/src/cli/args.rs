@@ -34,7 +34,7 @@ use crate::runner;
 Exit status: 0 all held, 1 a violation, 2 could not check, 3 something was not checked."
 )]
 pub(super) struct Args {
-    /// mongodb://…, postgres://…, sqlite:PATH or sqlite::memory: [default: $MONGODB_URI]
+    /// mongodb://…, postgres://…, sqlite:PATH or sqlite::memory:; for hunt and replay also mysql://… [default: $MONGODB_URI]
     #[arg(short, long, alias = "connection", global = true)]
     url: Option<String>,
     /// Send the statements to this sqlite3 program instead of the bundled library
@@ -162,7 +162,7 @@ pub(super) struct Engines {
     #[arg(long, value_name = "PROGRAM", requires = "dialect")]
     pub(super) external: Option<String>,
     /// The SQL that the --external program speaks
-    #[arg(long, requires = "external", value_parser = ["sqlite", "postgres"], ignore_case = true)]
+    #[arg(long, requires = "external", value_parser = ["sqlite", "postgres", "mysql"], ignore_case = true)]
     pub(super) dialect: Option<String>,
     /// Compare every answer with that of a second engine, such as sqlite::memory:
     #[arg(long, value_name = "URL")]

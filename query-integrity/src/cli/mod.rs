@@ -90,8 +90,9 @@ impl Named {
             "sqlite" => Ok(Self::Sql(sql::Database::sqlite(rest, shell))),
             _ if shell.is_some() => Err("--shell needs a URL that starts with `sqlite:`".to_owned()),
             "postgres" | "postgresql" => sql::Database::postgres(rest).map(Self::Sql),
+            "mysql" | "mariadb" => Ok(Self::Sql(sql::Database::MySql { url: format!("mysql:{rest}") })),
             "mongodb" | "mongodb+srv" => Ok(Self::MongoDb(mongodb::MongoDb { url: url.to_owned() })),
-            _ => Err("the URL must start with `mongodb://`, `mongodb+srv://`, `postgres://` or `sqlite:`".to_owned()),
+            _ => Err("the URL must start with `mongodb://`, `mongodb+srv://`, `postgres://`, `mysql://` or `sqlite:`".to_owned()),
         }
     }
 }

@@ -11,7 +11,7 @@ use super::sqlite_file::{Reader, SqliteFile};
 use super::target::{Purpose, Source, Target};
 use crate::engine::{Contents, ErrorRules, Object, ObjectKind};
 use crate::sql::drivers::shell::Shell;
-use crate::sql::{self, Dialect, ErrorClass, External, Memo, Sample, ScratchTables, Value};
+use crate::sql::{self, Dialect, ErrorClass, External, Memo, MySql, Sample, ScratchTables, Value};
 use crate::subject::{Fault, Result, describe};
 
 pub(super) enum Database {
@@ -23,6 +23,9 @@ pub(super) enum Database {
         memo: Arc<Memo>,
     },
     Postgres(postgres::Server),
+    MySql {
+        url: String,
+    },
     External {
         /// The program and its arguments.
         words: Vec<String>,
@@ -36,6 +39,7 @@ pub(super) enum Driver {
     File(Reader),
     Shell(Shell),
     Postgres(postgres::Connection),
+    MySql(MySql),
     External(Box<External>),
 }
 
@@ -86,6 +90,7 @@ impl Database {
             Database::Sqlite { file: None, .. } => {
                 "a database in memory has no table to check: use `sqlite:PATH`, or `hunt`"
             }
+            Database::MySql { .. } => sql::ONLY_HUNTS,
             Database::External { .. } => "--external is for `hunt` and `replay`",
         };
         Err(Fault::Lost(refusal.to_owned()))
@@ -102,11 +107,7 @@ impl Database {
             words: words
                 .filter(|words| !words.is_empty())
                 .ok_or("--external needs a program, with every quote closed")?,
-            dialect: if dialect.eq_ignore_ascii_case("sqlite") {
-                Dialect::Sqlite
-            } else {
-                Dialect::Postgres
-            },
+            dialect: Dialect::named(dialect).ok_or("--dialect names no dialect")?,
         })
     }
 
@@ -142,6 +143,7 @@ impl Database {
             } => Driver::Shell(Shell::start(program, None)?),
             Database::Sqlite { shell: None, .. } => Driver::Bundled(Connection::open_in_memory()?),
             Database::Postgres(server) => Driver::Postgres(server.connect_directly().await?),
+            Database::MySql { url } => Driver::MySql(MySql::connect(url).await?),
             Database::External { words, dialect } => {
                 let mut command = std::process::Command::new(&words[0]);
                 command.args(&words[1..]);
@@ -190,6 +192,7 @@ impl sql::Engine for Driver {
         match self {
             Driver::Bundled(_) | Driver::File(_) | Driver::Shell(_) => Dialect::Sqlite,
             Driver::Postgres(_) => Dialect::Postgres,
+            Driver::MySql(_) => Dialect::MySql,
             Driver::External(external) => external.dialect(),
         }
     }
@@ -201,6 +204,7 @@ impl sql::Engine for Driver {
             Driver::Shell(shell) => shell.run(sql).await,
             Driver::External(external) => external.run(sql).await,
             Driver::Postgres(connection) => connection.client.run(sql).await,
+            Driver::MySql(connection) => connection.run(sql).await,
         }
     }
 
@@ -208,7 +212,7 @@ impl sql::Engine for Driver {
         match self {
             Driver::Shell(shell) => shell.classify(error),
             Driver::External(external) => external.classify(error),
-            Driver::Bundled(_) | Driver::File(_) | Driver::Postgres(_) => None,
+            Driver::Bundled(_) | Driver::File(_) | Driver::Postgres(_) | Driver::MySql(_) => None,
         }
     }
 
@@ -219,6 +223,7 @@ impl sql::Engine for Driver {
             Driver::External(external) => external.interrupter(),
             Driver::File(file) => file.interrupter(),
             Driver::Postgres(connection) => Some(connection.interrupter()),
+            Driver::MySql(connection) => connection.interrupter(),
         }
     }
 }

@@ -7,16 +7,13 @@ use super::check::{Check, Query};
 use super::definition::{Definition, Draw, DrawInput, Given};
 use super::law::Law;
 use crate::expr::Expr;
-use crate::subject::{Abilities, Ask, Fault, InputKind, Kind, Options, Route, StatementKind};
+use crate::subject::{Abilities, Ask, Fault, InputKind, Options, Route, StatementKind};
 
 pub(super) struct Statements(pub(super) StatementKind);
 
 impl Definition for Statements {
     fn lacks(&self, abilities: &Abilities) -> Option<&'static str> {
-        let need = match abilities.kind {
-            Kind::Scratch => "an engine with `BEGIN` and `ROLLBACK`",
-            _ => "to be `Sql::scratch` or `Mongo::scratch`",
-        };
+        let need = "to be `Sql::scratch` or `Mongo::scratch`";
         (!abilities.statements.contains(&self.0)).then_some(need)
     }
 

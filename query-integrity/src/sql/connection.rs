@@ -6,8 +6,8 @@ use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
-use super::dialect::Settings;
 use super::dialect::errors::{Class, Unusable};
+use super::dialect::{ONLY_HUNTS, Settings};
 use super::select::Statement;
 use super::{Dialect, Engine, ErrorClass, Value};
 use crate::interrupt;
@@ -90,12 +90,23 @@ impl<E: Engine> Connection<E> {
     fn settings(&self) -> &'static Settings {
         match self.owner {
             Owner::Us => &self.dialect.profile().scratch,
-            Owner::User => &self.dialect.profile().read_only,
+            Owner::User => &self.dialect.existing().read_only,
+        }
+    }
+
+    /// What begins a transaction, where each statement has its own.
+    fn transaction(&self) -> Option<&'static str> {
+        match self.owner {
+            Owner::Us => None,
+            Owner::User => self.dialect.existing().transaction,
         }
     }
 
     /// Makes sure that the engine answers, and makes the session's settings.
     pub(super) async fn reset(&mut self) -> Result<(), Fault> {
+        if self.owner == Owner::User && self.dialect.profile().existing.is_none() {
+            return Err(Fault::Lost(ONLY_HUNTS.to_owned()));
+        }
         let (down, was_hurried) = (self.down.take(), std::mem::take(&mut self.is_hurried));
         let outcome = self.make_settings().await;
         self.is_hurried = was_hurried;
@@ -130,7 +141,7 @@ impl<E: Engine> Connection<E> {
             return Err(lost("the engine does not answer `SELECT 1`", cause));
         }
         self.is_starting = false;
-        if let (Owner::User, Some(begin)) = (self.owner, self.dialect.profile().transaction) {
+        if let Some(begin) = self.transaction() {
             let needed = [&[begin], self.settings().for_safety].concat().join("; ");
             let refusal = format!("it is not safe to go on without `{needed}`, which failed");
             return self
@@ -149,7 +160,7 @@ impl<E: Engine> Connection<E> {
                 ));
             }
         }
-        for setting in self.settings().for_speed {
+        for setting in self.settings().optional {
             self.accepts(setting).await;
         }
         Ok(())
@@ -159,16 +170,16 @@ impl<E: Engine> Connection<E> {
     async fn choose_local_settings(&mut self) -> Result<(), Fault> {
         let Settings {
             for_safety,
-            for_speed,
+            optional,
             ..
         } = *self.settings();
-        self.local_settings = Some([for_safety, for_speed].concat());
+        self.local_settings = Some([for_safety, optional].concat());
         if self.accepts("SELECT 1").await {
             return Ok(());
         }
         (self.local_settings, self.takes_batches) = (Some(for_safety.to_vec()), false);
         self.ask("SELECT 1").await?;
-        for setting in for_speed {
+        for setting in optional {
             if self.accepts(setting).await {
                 self.local_settings.get_or_insert_default().push(setting);
             }
@@ -179,7 +190,7 @@ impl<E: Engine> Connection<E> {
     /// Makes the statements up to [`end_snapshot`](Self::end_snapshot) see the same data, if it can.
     pub(super) async fn begin_snapshot(&mut self) {
         let settings = self.local_settings.clone().unwrap_or_default();
-        let opening = [&[self.dialect.profile().snapshot], &settings[..]].concat();
+        let opening = [&[self.dialect.existing().snapshot], &settings[..]].concat();
         self.is_in_a_snapshot = !self.is_down() && self.send_all(&opening).await.is_ok();
     }
 
@@ -246,7 +257,7 @@ impl<E: Engine> Connection<E> {
     }
 
     async fn send(&mut self, sql: &str) -> Result<Vec<Vec<Value>>, Failed> {
-        match (self.dialect.profile().transaction, &self.local_settings) {
+        match (self.transaction(), &self.local_settings) {
             (Some(begin), Some(settings)) if !self.is_in_a_snapshot => {
                 let statements = [&[begin], &settings[..], &[sql, "ROLLBACK"]].concat();
                 self.send_all(&statements).await

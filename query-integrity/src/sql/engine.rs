@@ -9,7 +9,7 @@ use crate::subject::Result;
 /// A connection to a SQL engine.
 ///
 /// The features `sqlite` and `postgres` implement it for `rusqlite::Connection` and
-/// `tokio_postgres::Client`.
+/// `tokio_postgres::Client`, and `mysql` adds `MySql`.
 #[allow(async_fn_in_trait, reason = "an engine never leaves its thread")]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a SQL engine",

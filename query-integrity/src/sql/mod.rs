@@ -17,8 +17,10 @@ use std::time::Duration;
 
 pub use dialect::Dialect;
 #[cfg(feature = "cli")]
-pub(crate) use dialect::{Memo, errors::CodedError};
+pub(crate) use dialect::{Memo, ONLY_HUNTS, errors::CodedError};
 pub use drivers::external::External;
+#[cfg(feature = "mysql")]
+pub use drivers::mysql::MySql;
 pub use engine::{Engine, ErrorClass, Setting};
 pub(crate) use sample::Sample;
 #[cfg(feature = "cli")]
@@ -58,8 +60,8 @@ impl Sql {
 
     /// Checks the engine itself, on tables, rows and conditions that are generated and shrunk.
     ///
-    /// In PostgreSQL its tables are temporary. In SQLite they go into the connection's database,
-    /// which must be empty, and are dropped at the end.
+    /// In PostgreSQL its tables are temporary. In the other dialects they go into the connection's
+    /// database, which must be empty, and are dropped at the end.
     ///
     /// # Errors
     ///

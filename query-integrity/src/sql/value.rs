@@ -42,7 +42,7 @@ impl Value {
     }
 
     /// Text that is not UTF-8 is kept as bytes, so that two such values stay apart.
-    #[cfg(feature = "sqlite")]
+    #[cfg(any(feature = "sqlite", feature = "mysql"))]
     pub(super) fn from_text(bytes: Vec<u8>) -> Self {
         String::from_utf8(bytes).map_or_else(|error| Value::Blob(error.into_bytes()), Value::Text)
     }

@@ -6,6 +6,7 @@ mod faults;
 mod manual;
 mod mongod;
 mod mongodb;
+mod mysql;
 mod released;
 mod sql;
 mod start;

@@ -48,11 +48,12 @@ fn write_files(folder: &Path) {
 }
 
 #[test]
-#[ignore = "needs MONGOD, POSTGRES_URL and OLD_SQLITE3"]
+#[ignore = "needs MONGOD, POSTGRES_URL, MYSQL_URL and OLD_SQLITE3"]
 fn every_line_runs() {
     let folder = tempfile::tempdir().unwrap();
     write_files(folder.path());
 
+    let _turn = crate::mysql::take_turn();
     let mongod = Server::start("MONGOD", &[]);
     let listing =
         |n: i32| doc! { "name": "garden loft", "bedrooms": n, "first_review": DateTime::now() };
@@ -85,6 +86,7 @@ fn every_line_runs() {
             .join(" ")
             .replace("mongodb://localhost", &mongod.url(""))
             .replace("postgres://ann@localhost/shop", &shop)
+            .replace("mysql://root@localhost", &variable("MYSQL_URL"))
             .replace("27099", &free_port().to_string())
             .replace("'mongod ", r#"'"$MONGOD" --nounixsocket "#)
             .replace("./sqlite3", r#""$OLD_SQLITE3""#);

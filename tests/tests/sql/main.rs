@@ -2,6 +2,8 @@
 
 mod faults;
 mod hunts;
+#[cfg(feature = "mysql")]
+mod mysql;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod sample;

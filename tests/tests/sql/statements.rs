@@ -114,6 +114,38 @@ fn a_rollback_that_keeps_a_delete_is_caught() {
     );
 }
 
+/// SQLite without transactions, or else with those in which no table can be made.
+fn without_rollback(has_transactions: bool, tamper: fn(&str) -> String) -> impl Engine {
+    let mut is_open = false;
+    tampered(memory(), move |sql: &str| {
+        if sql == "BEGIN" && !has_transactions || is_open && sql.starts_with("CREATE") {
+            return Err("not with transactions".into());
+        }
+        is_open = sql == "BEGIN" || is_open && sql != "ROLLBACK";
+        Ok(tamper(sql))
+    })
+}
+
+#[test]
+fn writes_that_no_rollback_takes_back_are_checked_by_loading_again() {
+    for has_transactions in [false, true] {
+        let run = |tamper| {
+            let engine = without_rollback(has_transactions, tamper);
+            test(Relation::Writes, 10).try_run_async(async || Sql::scratch(engine).await)
+        };
+        let summary = run(str::to_owned).unwrap();
+        assert!(summary.effective * 3 > summary.checks, "{summary:?}");
+
+        let failure = run(|sql| sql.replace("WHERE k IN (SELECT k FROM found)", "")).unwrap_err();
+        let report = failure.to_string();
+        assert!(
+            failure.kind() == FailureKind::Violation && report.contains("DROP TABLE found"),
+            "{report}"
+        );
+        memory().execute_batch(&report).unwrap();
+    }
+}
+
 /// An engine as the first release allowed it.
 struct OneInteger(Connection);
 

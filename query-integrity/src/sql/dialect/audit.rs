@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::catalog::{Ask, Memo};
-use super::{Dialect, Table, postgres, sqlite};
+use super::{Dialect, ONLY_HUNTS, Table, postgres, sqlite};
 use crate::engine::{Audit, Depth, Part};
 use crate::subject::Fault;
 
@@ -31,6 +31,7 @@ impl Auditor {
                 Self::Sqlite(sqlite::audit::Auditor::new(ask, table, memo).await?.into())
             }
             Dialect::Postgres => Self::Postgres(postgres::audit::Auditor::new(ask, table).await?),
+            Dialect::MySql => return Err(Fault::Lost(ONLY_HUNTS.to_owned())),
         })
     }
 

@@ -92,8 +92,8 @@ impl ErrorTable {
     }
 }
 
-/// An error with its SQLSTATE, or the name of SQLite's result code. It stays one when an engine that
-/// wraps a driver passes it on.
+/// An error with its SQLSTATE, which MySQL's number follows, or with the name of SQLite's result
+/// code. It stays one when an engine that wraps a driver passes it on.
 #[derive(Debug)]
 pub(crate) struct CodedError {
     pub(crate) code: String,

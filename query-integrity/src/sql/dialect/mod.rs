@@ -4,6 +4,7 @@
 mod audit;
 mod catalog;
 pub(super) mod errors;
+mod mysql;
 mod postgres;
 mod profile;
 pub(super) mod sqlite;
@@ -12,7 +13,7 @@ pub(super) use self::audit::Auditor;
 pub(crate) use self::catalog::Memo;
 use self::catalog::{Ask, cell};
 pub(super) use self::catalog::{Definitions, Table};
-use self::profile::{Hints, Profile};
+use self::profile::{Existing, Hints, Profile};
 pub(super) use self::profile::{Liberty, PlannerRoute, Settings};
 use crate::subject::Fault;
 
@@ -24,17 +25,34 @@ pub enum Dialect {
     Sqlite,
     /// PostgreSQL's, and the one to choose for an engine that checks types.
     Postgres,
+    /// That of MySQL and MariaDB. It is only for scratch tables.
+    MySql,
 }
+
+/// Why a dialect without [`Existing`] is refused on the user's data.
+pub(crate) const ONLY_HUNTS: &str = "an existing MySQL or MariaDB database cannot be checked. \
+    `hunt` and `Sql::scratch` look for bugs in the server itself";
 
 impl Dialect {
     /// In the order of the variants.
-    pub(super) const ALL: [Self; 2] = [Self::Sqlite, Self::Postgres];
+    pub(super) const ALL: [Self; 3] = [Self::Sqlite, Self::Postgres, Self::MySql];
 
     pub(super) fn profile(self) -> &'static Profile {
         match self {
             Self::Sqlite => &sqlite::PROFILE,
             Self::Postgres => &postgres::PROFILE,
+            Self::MySql => &mysql::PROFILE,
         }
+    }
+
+    /// The dialect of this name, in any letter case.
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        (Self::ALL.into_iter()).find(|dialect| dialect.profile().name.eq_ignore_ascii_case(name))
+    }
+
+    pub(super) fn existing(self) -> &'static Existing {
+        (self.profile().existing.as_ref())
+            .expect("no other dialect gets a connection to the user's data")
     }
 
     /// The lines of the templates that all dialects share, and then of its own.
@@ -57,6 +75,7 @@ impl Dialect {
                 let names = Vec::from_iter(table.indexes.iter().map(|index| index.name.clone()));
                 postgres::catalog::damaged_indexes(ask, &names, error).await
             }
+            Self::MySql => Vec::new(),
         }
     }
 
@@ -69,6 +88,7 @@ impl Dialect {
         match self {
             Self::Sqlite => sqlite::catalog::definitions(ask, table).await,
             Self::Postgres => postgres::catalog::definitions(ask, table).await,
+            Self::MySql => Err(Fault::Lost(ONLY_HUNTS.to_owned())),
         }
     }
 
@@ -82,11 +102,12 @@ impl Dialect {
         let table = match self {
             Self::Sqlite => sqlite::catalog::table(ask, name, memo).await,
             Self::Postgres => postgres::catalog::table(ask, name).await,
+            Self::MySql => Err(Fault::Lost(ONLY_HUNTS.to_owned())),
         };
         if let Some(table) = table? {
             return Ok(table);
         }
-        let rows = ask(self.profile().listing).await?;
+        let rows = ask(self.existing().listing).await?;
         let of_the_user = rows
             .iter()
             .filter(|row| cell(row, 1).integer() == Some(1) && cell(row, 2).text() != "catalogue");

@@ -2,6 +2,8 @@
 
 mod child;
 pub(super) mod external;
+#[cfg(feature = "mysql")]
+pub(super) mod mysql;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "cli")]

@@ -97,7 +97,7 @@ pub(super) async fn derive<E: Engine>(
     // then tell two rows apart by what was cut off.
     let is_long = |at: &usize| column(*at).any(|value| value.parts().2.len() >= LONGEST_LITERAL);
     for at in (0..table.columns.len()).filter(|at| table.key.is_none() && is_long(at)) {
-        operands[at] = (dialect.profile().shortened)(&operands[at], LONGEST_LITERAL);
+        operands[at] = (dialect.existing().shortened)(&operands[at], LONGEST_LITERAL);
     }
     let short_columns = operands[..table.columns.len()].to_vec();
 
@@ -215,18 +215,20 @@ async fn sample<E: Engine>(
     count: i64,
     operands: &[String],
 ) -> Reply {
-    let (profile, name, step) = (
-        connection.dialect.profile(),
+    let (existing, name, step) = (
+        connection.dialect.existing(),
         &table.name,
         count / SAMPLE_ROWS + 1,
     );
-    let columns = operands
-        .iter()
-        .enumerate()
-        .map(|(at, operand)| format!("{} AS v{at}", (profile.shortened)(operand, LONGEST_LITERAL)));
+    let columns = operands.iter().enumerate().map(|(at, operand)| {
+        format!(
+            "{} AS v{at}",
+            (existing.shortened)(operand, LONGEST_LITERAL)
+        )
+    });
     let columns = columns.collect::<Vec<_>>().join(", ");
     let numbered = format!("SELECT {columns}, row_number() OVER () AS place FROM {name}");
-    let quick = (profile.one_row_in)(table, step)
+    let quick = (existing.one_row_in)(table, step)
         .map(|clause| format!("SELECT {columns} FROM {name} {clause}"));
     let general = format!("SELECT * FROM ({numbered}) AS q WHERE place % {step} = 1");
     for select in quick.into_iter().chain([general]).filter(|_| step > 1) {
@@ -258,7 +260,7 @@ fn order(a: &Value, b: &Value) -> Ordering {
 fn literal(dialect: Dialect, value: &Value) -> Option<String> {
     let literal = match value {
         // PostgreSQL reads such a literal as the type that it is compared with.
-        Value::Text(string) => (dialect.profile().string)(string),
+        Value::Text(string) => (dialect.existing().string)(string),
         _ => format!("{value:?}"),
     };
     Some(literal).filter(|literal| literal.len() <= LONGEST_LITERAL)
@@ -304,7 +306,7 @@ fn on_values(dialect: Dialect, x: &str, values: &[&Value]) -> Vec<Kind> {
             let start = start.replace('\\', "_");
             patterns.extend(
                 [format!("{start}%"), format!("%{start}%")]
-                    .map(|pattern| (dialect.profile().string)(&pattern)),
+                    .map(|pattern| (dialect.existing().string)(&pattern)),
             );
         }
     }
@@ -324,14 +326,14 @@ fn on_values(dialect: Dialect, x: &str, values: &[&Value]) -> Vec<Kind> {
         pairs()
             .map(|(a, b)| format!("{x} BETWEEN {a} AND {b}"))
             .collect(),
-        compare(&literals, dialect.profile().null_safe),
+        compare(&literals, dialect.existing().null_safe),
         compare(&numbers, &["<"]),
         compare(&strings, &[">="]),
         compare(&patterns, &["LIKE"]),
     ];
     kinds.extend(
         dialect
-            .profile()
+            .existing()
             .containment
             .iter()
             .map(|op| compare(&literals, &[op])),

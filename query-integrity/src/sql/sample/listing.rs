@@ -8,7 +8,9 @@ use crate::subject::Fault;
 pub(crate) async fn contents(engine: impl Engine) -> Result<Contents, Fault> {
     let mut connection = Connection::new(engine, Owner::User);
     connection.reset().await?;
-    let rows = connection.ask(connection.dialect.profile().listing).await?;
+    let rows = connection
+        .ask(connection.dialect.existing().listing)
+        .await?;
     let object = |row: Vec<Value>| {
         let [name, is_default, kind, is_foreign, others @ ..] = &row[..] else {
             return None;

@@ -259,7 +259,7 @@ fn hash(value: &(impl Hash + ?Sized)) -> u64 {
 }
 
 async fn blocks_writers<E: Engine>(connection: &mut Connection<E>) -> bool {
-    match connection.dialect.profile().lets_writers_in {
+    match connection.dialect.existing().lets_writers_in {
         Some((query, exception)) => connection
             .value(query)
             .await
@@ -356,7 +356,7 @@ fn selects(table: &Table, columns: &[String], dialect: Dialect) -> Selects {
     selects.add_planner_settings(dialect, key.is_none() && indexes.is_empty());
     if let Some(hints) = &dialect.profile().hints {
         let complete = indexes.iter().filter(|index| index.filter.is_none());
-        let forced = complete.map(|index| (hints.index, format!("{} {}", hints.index, index.name)));
+        let forced = complete.map(|index| (hints.index, hints.through(&index.name)));
         for (feature, hint) in forced.chain([(hints.no_index, hints.no_index.to_owned())]) {
             selects.add_from(feature, &hint, &format!("{name} {hint}"));
         }

@@ -1,7 +1,7 @@
 //! The plain copy of a case's tables: the same rows and constraints, but no other index and no
 //! statistics.
 
-use super::schema::Schema;
+use super::schema::{Schema, Table};
 use super::template::Tag;
 use super::term::{Column, Name, Term};
 use super::workspace::Workspace;
@@ -60,6 +60,19 @@ pub(super) fn schema(original: &Schema, indexes: &[Name]) -> Schema {
     copy
 }
 
+/// The statement that gives a table of the copy the rows of its original.
+fn filling(copy: &Table) -> String {
+    let (stored, to) = (copy.names(|column| !column.is_generated()), copy.name);
+    let pair = NAMES.iter().find(|(_, name)| *name == to);
+    let from = pair.map_or(to, |(original, _)| original);
+    format!("INSERT INTO {to}(k{stored}) SELECT k{stored} FROM {from}")
+}
+
+/// The statements that take back a write to a table of the copy.
+pub(super) fn refilling(copy: &Table) -> Vec<String> {
+    vec![format!("DELETE FROM {}", copy.name), filling(copy)]
+}
+
 impl<E: Engine> Workspace<E> {
     /// Makes `copy`, with the rows that the tables of `original` have now.
     pub(super) async fn copy(&mut self, original: &Schema, copy: &Schema) -> Result<(), Fault> {
@@ -74,12 +87,7 @@ impl<E: Engine> Workspace<E> {
         }
         self.create_views(copy).await?;
         for (table, copy) in original.tables.iter().zip(&copy.tables) {
-            let stored = table.names(|column| !column.is_generated());
-            let (from, to) = (table.name, copy.name);
-            self.execute(format!(
-                "INSERT INTO {to}(k{stored}) SELECT k{stored} FROM {from}"
-            ))
-            .await?;
+            self.execute(filling(copy)).await?;
             // Storing a value again may change it, as when SQLite turns a whole real into an integer.
             let mut both = [
                 self.ask(&table.select_all()).await?,

@@ -85,6 +85,7 @@ mod tests {
     use super::super::template::Template;
     use super::*;
     use crate::sql::Dialect;
+    use crate::sql::dialect::Liberty;
 
     #[test]
     fn every_feature_of_a_case_or_a_liberty_is_in_the_vocabulary() {
@@ -93,6 +94,7 @@ mod tests {
             let of_cases = schemas(dialect).flat_map(|schema| of_schema(&schema, true));
             let of_liberties = (dialect.profile().liberties.iter())
                 .flat_map(|liberty| liberty.features.concat())
+                .filter(|name| *name != Liberty::TEXT)
                 .map(str::to_owned);
             for name in of_cases.chain(of_liberties) {
                 assert!(

@@ -284,8 +284,17 @@ impl Generator<'_> {
             } else {
                 None
             };
+            // A part that asks for a type, as a prefix does, is only for a column.
+            let kind = if expression.is_some() {
+                Type::Bool
+            } else {
+                column.ty
+            };
+            let shape = self.grammar.pick_typed(Place::Part, kind, self.dice);
             Part {
-                shape: Term::of(self.template(Place::Part)),
+                shape: Term::of(
+                    shape.unwrap_or_else(|| Template::plain(self.grammar.dialect, Place::Part)),
+                ),
                 key: expression.unwrap_or(Term::Column(column)),
             }
         };

@@ -7,13 +7,14 @@ use std::rc::Rc;
 use super::schema::{Schema, Table};
 use super::scope::Scope;
 use super::script::{Action, Reading, Script, Tables};
-use super::statement::Generated;
-use super::template::Tag;
+use super::statement::{Aftermath, Generated};
+use super::template::{Tag, Type};
 use super::term::{Style, Term};
 use super::{Condition, ScratchTables, copy, features, routes};
 use crate::engine::{Equality, Features, Role};
 use crate::expr::{Expr, leaves_of};
 use crate::sql::Engine;
+use crate::sql::dialect::Liberty;
 use crate::sql::select::{self, Detour, Selects};
 use crate::subject::{Ask, Fault, Request, Route, StatementKind, Values};
 
@@ -25,6 +26,8 @@ pub(super) struct Loaded {
     pub(super) is_complete: bool,
     /// How many of the workspace's statements loaded it. Those of the plain copy come after them.
     pub(super) statements: usize,
+    /// The same for the statements that take those back.
+    pub(super) undoing: usize,
     /// How making the plain copy went. `None` until it is needed.
     pub(super) copied: Option<Result<(), Fault>>,
     pub(super) copy: OnceCell<Rc<Schema>>,
@@ -124,7 +127,13 @@ impl<E: Engine> ScratchTables<E> {
         }
         if is_for_the_reference {
             let mut changes = schema.tables.iter().flat_map(|table| &table.afterwards);
-            let features = || self.features_of(&[request], values);
+            let features = || {
+                let mut features = self.features_of(&[request], values);
+                let mut all = terms(request, values).chain(schema.terms());
+                let has_text = all.any(|term| term.has(&|part| part.ty() == Type::Text));
+                features.extend(has_text.then(|| Liberty::TEXT.to_owned()));
+                features
+            };
             if changes.any(|change| change.is(Tag::Unordered))
                 || self
                     .reference
@@ -189,8 +198,21 @@ impl<E: Engine> ScratchTables<E> {
             return None;
         }
         let condition = (*expr != Expr::All).then(|| select::condition(expr, leaf));
-        let integrity_check = self.support().integrity_check.filter(|_| detour.is_none());
-        let steps = generated.steps(schema, ask, condition.as_deref(), detour, integrity_check)?;
+        let steps = if generated.kind == StatementKind::Write {
+            let (table, loaded) = (schema.table(generated.table)?, self.loaded());
+            let restoring = || match detour {
+                Some(Detour::PlainCopy) => copy::refilling(table),
+                _ => self.workspace.reloading(loaded.undoing, loaded.statements),
+            };
+            let after = Aftermath {
+                integrity_check: self.support().integrity_check.filter(|_| detour.is_none()),
+                rollback: self.workspace.rollback_of(table),
+                restoring: &restoring,
+            };
+            generated.write(table, ask, detour, after)?
+        } else {
+            generated.query(schema, condition.as_deref(), detour)?
+        };
         let equality = match generated.kind {
             StatementKind::Values | StatementKind::Write => Equality::Exact,
             StatementKind::Groups | StatementKind::Order => Equality::Loose,

@@ -66,7 +66,6 @@ pub(crate) struct ScratchTables<E> {
     workspace: Workspace<E>,
     reference: Option<Reference<E>>,
     version: String,
-    rolls_back: bool,
     settings: Vec<Setting>,
     avoided: Avoided,
     tries: Tries,
@@ -122,14 +121,7 @@ impl<E: Engine> ScratchTables<E> {
             .unwrap_or_default()
             .to_owned();
         promises::require_whole_rows(&mut workspace).await?;
-        let rolls_back = promises::rolls_back(&mut workspace).await;
-        let rolls_back = rolls_back.inspect_err(|fault| workspace.note(fault, &[])) == Ok(true);
-        if workspace.is_in_transaction
-            || workspace.failed_statement.is_some()
-            || workspace.clear().await.is_err()
-        {
-            workspace.restart(None).await.map_err(Fault::into_message)?;
-        }
+        workspace.learn_what_rolls_back().await?;
         let reference = match reference {
             Some(engine) => Some(Reference::open(engine, &mut workspace).await?),
             None => None,
@@ -138,7 +130,6 @@ impl<E: Engine> ScratchTables<E> {
             workspace,
             reference,
             version,
-            rolls_back,
             settings,
             avoided: Avoided::default(),
             tries: Tries::default(),
@@ -201,10 +192,9 @@ impl<E: Engine> Backend for ScratchTables<E> {
     type Record = Finding;
 
     fn abilities(&self) -> Abilities {
-        let is_possible = |kind: &StatementKind| self.rolls_back || *kind != StatementKind::Write;
         Abilities {
             has_data: true,
-            statements: StatementKind::ALL.into_iter().filter(is_possible).collect(),
+            statements: StatementKind::ALL.into(),
             has_reference: self.reference.is_some(),
             checks_per_case: CHECKS_PER_CASE,
             short_percent: 85,
@@ -242,9 +232,11 @@ impl<E: Engine> Backend for ScratchTables<E> {
             connection,
             indexes,
             script,
+            undoing,
             ..
         } = &self.workspace;
-        let mut selects = routes::all(&schema, connection.dialect, indexes, &self.settings);
+        let settings = [&self.support().switches[..], &self.settings].concat();
+        let mut selects = routes::all(&schema, connection.dialect, indexes, &settings);
         (selects.ways).retain(|way| !self.support().closed_routes.contains(way.feature));
         self.loaded = Some(Loaded {
             scope: schema.scope(&schema.from, &self.support().grammar),
@@ -254,6 +246,7 @@ impl<E: Engine> Backend for ScratchTables<E> {
             features: OnceCell::new(),
             is_complete: outcome.is_ok(),
             statements: script.len(),
+            undoing: undoing.len(),
             copied: None,
         });
         self.reference
@@ -343,7 +336,6 @@ impl<E: Engine> Backend for ScratchTables<E> {
             (!list.is_empty())
                 .then(|| format!("left out, because the engine {what}: {}", list.join("; ")))
         };
-        let lack = (!self.rolls_back).then_some("`writes` is not checked, because the engine does not take back rows and tables with `ROLLBACK`");
         let warnings = [
             listed("refused them", &self.refused_features()),
             self.support.as_ref().and_then(|support| {
@@ -352,7 +344,6 @@ impl<E: Engine> Backend for ScratchTables<E> {
                     &support.ignored_constraints,
                 )
             }),
-            lack.map(str::to_owned),
             self.reference.as_ref().and_then(Reference::warning),
         ];
         Remarks {

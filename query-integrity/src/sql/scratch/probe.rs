@@ -28,6 +28,8 @@ pub(super) struct Support {
     pub(super) grammar: Grammar,
     /// The features of the routes that cannot be taken.
     pub(super) closed_routes: BTreeSet<&'static str>,
+    /// The dialect's switches that the engine has.
+    pub(super) switches: Vec<Setting>,
     /// The query that checks a database for damage, if the engine has one.
     pub(super) integrity_check: Option<&'static str>,
     /// All that is lacking, for the user.
@@ -226,6 +228,16 @@ pub(super) async fn probe<E: Engine>(
         accepted.extend(tries.accepts_template(workspace, template, attempt).await?);
     }
     let mut closed_routes = probe.closed_routes(workspace, tries, &wanted).await?;
+    let mut switches = Vec::new();
+    for &[name, on, off] in dialect.profile().switches {
+        let attempt = async |workspace: &mut Workspace<E>| {
+            workspace.ask(on).await?;
+            workspace.ask(off).await.map(drop)
+        };
+        if tries.accepts(workspace, &[], attempt).await? {
+            switches.push(Setting::new(name, on, off));
+        }
+    }
 
     let mut left_out: BTreeSet<_> = closed_routes
         .iter()
@@ -252,6 +264,7 @@ pub(super) async fn probe<E: Engine>(
     Ok(Support {
         grammar,
         closed_routes,
+        switches,
         integrity_check: integrity_check.filter(|_| checks_integrity),
         left_out,
         ignored_constraints: ignored.iter().map(|it| it.name.to_owned()).collect(),
@@ -370,7 +383,11 @@ impl Probe {
     fn schema(&self, template: &'static Template) -> Option<Schema> {
         let (term, mut schema) = (self.fill(template, "u0")?, self.base.clone());
         let table = &mut schema.tables[0];
-        let first = Term::Column(table.columns.first()?.column);
+        let suits = |definition: &&Definition| {
+            template.place != Place::Part
+                || [definition.column.ty, Type::Any].contains(&template.ty)
+        };
+        let first = Term::Column(table.columns.iter().find(suits)?.column);
         let index = |shape, part| Index {
             name: "i0",
             shape,
@@ -395,11 +412,14 @@ impl Probe {
                     .columns
                     .iter()
                     .find(|old| [old.column.ty, Type::Any].contains(&template.ty))?;
-                let mut new = Definition {
-                    clauses: vec![term],
-                    ..typed.clone()
-                };
+                let mut new = typed.clone();
                 new.column.name = "extra";
+                // A column's check may be about no other column.
+                let own = |part: &Term| {
+                    (template.is(Tag::Check) && matches!(part, Term::Column(_)))
+                        .then_some(Term::Column(new.column))
+                };
+                new.clauses = vec![term.replaced(&own)];
                 table.rows[0]
                     .values
                     .extend(schema.palette.pick(new.column.ty, &mut Dice::new(0, 0)));

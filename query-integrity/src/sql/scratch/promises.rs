@@ -101,17 +101,47 @@ pub(super) async fn require_whole_rows<E: Engine>(
     ))
 }
 
-/// Whether `ROLLBACK` takes back both rows and tables.
-pub(super) async fn rolls_back<E: Engine>(workspace: &mut Workspace<E>) -> Result<bool, Fault> {
-    create(workspace, "t0", "k INT").await?;
-    workspace.ask(BEGIN).await?;
-    workspace.is_in_transaction = true;
-    workspace
-        .execute("INSERT INTO t0 VALUES (1)".to_owned())
-        .await?;
-    create(workspace, "t1", "k INT").await?;
-    workspace.ask(ROLLBACK).await?;
-    workspace.is_in_transaction = false;
-    Ok(workspace.ask("SELECT k FROM t0").await?.is_empty()
-        && workspace.ask("CREATE TABLE t1(k INT)").await.is_ok())
+/// What an engine's `ROLLBACK` takes back.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Rollback {
+    Nothing,
+    Rows,
+    RowsAndTables,
+}
+
+impl<E: Engine> Workspace<E> {
+    /// Sets [`rollback`](Self::rollback), and leaves the workspace empty.
+    pub(super) async fn learn_what_rolls_back(&mut self) -> Result<(), String> {
+        if let Err(fault) = self.try_to_roll_back().await {
+            self.note(&fault, &[]);
+        }
+        if self.is_in_transaction || self.failed_statement.is_some() || self.clear().await.is_err()
+        {
+            self.restart(None).await.map_err(Fault::into_message)?;
+        }
+        Ok(())
+    }
+
+    async fn try_to_roll_back(&mut self) -> Result<(), Fault> {
+        const CREATE: &str = "CREATE TABLE t1(k INT)";
+        create(self, "t0", "k INT").await?;
+        self.run_and_roll_back("INSERT INTO t0 VALUES (1)").await?;
+        if self.ask("SELECT k FROM t0").await?.is_empty() {
+            self.rollback = Rollback::Rows;
+            self.has_created("t1");
+            self.run_and_roll_back(CREATE).await?;
+            self.ask(CREATE).await?;
+            self.rollback = Rollback::RowsAndTables;
+        }
+        Ok(())
+    }
+
+    async fn run_and_roll_back(&mut self, statement: &str) -> Result<(), Fault> {
+        self.ask(BEGIN).await?;
+        self.is_in_transaction = true;
+        self.execute(statement.to_owned()).await?;
+        self.ask(ROLLBACK).await?;
+        self.is_in_transaction = false;
+        Ok(())
+    }
 }

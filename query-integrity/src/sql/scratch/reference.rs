@@ -32,6 +32,10 @@ impl<E: Engine> Reference<E> {
         let mut workspace = Workspace::open(engine)
             .await
             .map_err(|cause| format!("the reference: {cause}"))?;
+        (workspace.learn_what_rolls_back().await)
+            .map_err(|cause| format!("the reference: {cause}"))?;
+        // Both get the same statements.
+        under_test.rollback = under_test.rollback.min(workspace.rollback);
         let mut liberties = Vec::new();
         for liberty in dialect.profile().liberties {
             let ours = under_test.connection.value(liberty.query).await;

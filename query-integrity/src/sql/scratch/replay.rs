@@ -2,6 +2,7 @@
 
 use serde_json::Value as Json;
 
+use super::promises::Rollback;
 use super::reference::Reference;
 use super::row::ResultRow;
 use super::script::{Action, BEGIN, ROLLBACK, Reading, Script};
@@ -47,6 +48,7 @@ async fn answers<E: Engine>(
         .await
         .map_err(|fault| Fault::Lost(fault.into_message()))?;
     // A file may hold any statement. On a server, a transaction takes back whatever it does.
+    let rolls_back = workspace.rollback == Rollback::RowsAndTables;
     let connection = &mut workspace.connection;
     let is_shared = connection.dialect.profile().is_shared;
     let is_a_server = is_shared && connection.is_the_dialects_own().await;
@@ -56,7 +58,8 @@ async fn answers<E: Engine>(
         .iter()
         .chain(&finding.queries)
         .any(|entry| entry == BEGIN);
-    let has_begun = (is_a_server || is_shared && !has_writes) && connection.accepts(BEGIN).await;
+    let has_begun =
+        (is_a_server || is_shared && rolls_back && !has_writes) && connection.accepts(BEGIN).await;
     if is_a_server && !has_begun {
         return Err(Fault::Lost(
             "it is not safe to replay without `BEGIN`, which failed".to_owned(),
@@ -78,8 +81,23 @@ async fn run<E: Engine>(
     has_begun: bool,
 ) -> Result<Vec<Answer<ResultRow>>, Fault> {
     let dialect = workspace.connection.dialect;
-    let read =
-        |key, list| statements(dialect, key, list, has_begun, finding.format).map_err(Fault::Lost);
+    let mut neighbours = Vec::new();
+    if let Some(query) = dialect.profile().neighbours {
+        match workspace.connection.ask(query).await {
+            Ok(rows) => neighbours.extend(rows.iter().flatten().map(|name| name.text().to_owned())),
+            // An engine that only borrows the dialect may have no other database.
+            Err(_) if !workspace.connection.is_the_dialects_own().await => {}
+            Err(fault) => {
+                let cause = fault.into_message();
+                return Err(Fault::Lost(format!(
+                    "it is not safe to replay without `{query}`, which failed: {cause}"
+                )));
+            }
+        }
+    }
+    let read = |key, list| {
+        statements(dialect, &neighbours, key, list, has_begun, finding.format).map_err(Fault::Lost)
+    };
     let setup = finding
         .setup
         .as_array()
@@ -162,6 +180,7 @@ fn note_what_to_undo<E: Engine>(workspace: &mut Workspace<E>, statement: &str) {
 /// `has_begun` a transaction, those of the file become savepoints.
 fn statements(
     dialect: Dialect,
+    neighbours: &[String],
     key: &str,
     list: &[Json],
     has_begun: bool,
@@ -174,7 +193,7 @@ fn statements(
             Some(BEGIN) if format > 1 && has_begun => Action::plain("SAVEPOINT write"),
             Some(ROLLBACK) if format > 1 && has_begun => Action::plain("ROLLBACK TO write"),
             Some(ROLLBACK) if format > 1 => Action::Rollback,
-            Some(sql) if !sql.is_empty() => match (dialect.profile().escape)(sql) {
+            Some(sql) if !sql.is_empty() => match (dialect.profile().escape)(sql, neighbours) {
                 Some(word) => {
                     return Err(format!(
                         "{place}: `{word}` would reach beyond scratch space"

@@ -106,7 +106,7 @@ fn add_hinted(selects: &mut Selects, schema: &Schema, dialect: Dialect, indexes:
         for index in
             all.filter(|index| indexes.contains(&index.name) && !index.shape.is(Tag::Partial))
         {
-            let hint = format!("{} {}", hints.index, index.name);
+            let hint = hints.through(index.name);
             let name = format!("{} {hint}", source.alias);
             selects.add_from(hints.index, &name, &hinted(Some(source.alias), &hint));
         }

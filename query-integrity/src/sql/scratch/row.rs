@@ -79,7 +79,9 @@ fn loosen(value: &Value) -> Value {
         .unwrap_or(bytes.len());
     let text = String::from_utf8_lossy(&bytes[..end])
         .trim_end_matches(' ')
-        .to_ascii_lowercase();
+        .to_ascii_lowercase()
+        // The one accent that is generated. MySQL's collations overlook it.
+        .replace(['é', 'É'], "e");
     // Some drivers give every type as text.
     let whole = match text.split_once('.') {
         Some((whole, zeros)) if zeros.bytes().all(|digit| digit == b'0') => whole,

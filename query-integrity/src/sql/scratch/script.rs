@@ -24,6 +24,8 @@ pub(super) enum Action {
     Send(Statement),
     Begin,
     Rollback,
+    /// A step in taking back a write that no `ROLLBACK` would.
+    Restore(String),
     /// With the dialect's query for that.
     CheckIntegrity(&'static str),
 }
@@ -55,6 +57,7 @@ impl Action {
             Self::Send(statement) => statement.text(),
             Self::Begin => BEGIN.into(),
             Self::Rollback => ROLLBACK.into(),
+            Self::Restore(statement) => statement.into(),
             Self::CheckIntegrity(query) => (*query).into(),
         }
     }
@@ -80,12 +83,18 @@ impl Script {
 
 impl<E: Engine> Workspace<E> {
     pub(super) async fn run(&mut self, script: &Script) -> Result<Answer<ResultRow>, Fault> {
+        if self.is_spoiled {
+            return Err(Fault::Refused(
+                "an earlier write could not be taken back".to_owned(),
+            ));
+        }
         let mut outcome = Ok(Vec::new());
         for (action, role) in &script.steps {
             if outcome.is_err() && *role != Role::Undo {
                 continue;
             }
             let reply = self.act(action).await;
+            self.is_spoiled |= reply.is_err() && matches!(action, Action::Restore(_));
             outcome = outcome.and_then(|rows| match (role, reply) {
                 (Role::Answer, reply) => reply,
                 (Role::Refused, Ok(_)) => Err(Fault::Refused("the write was accepted".to_owned())),

@@ -4,12 +4,13 @@ use super::change;
 use super::compose::Composer;
 use super::copy;
 use super::grammar::Grammar;
-use super::schema::Schema;
+use super::promises::Rollback;
+use super::schema::{Schema, Table};
 use super::scope::Scope;
 use super::script::Action;
 use super::simpler;
 use super::template::{Place, Tag, Template};
-use super::term::{Name, Style, Term};
+use super::term::{Name, Style, Term, Written};
 use crate::dice::Dice;
 use crate::engine::Role;
 use crate::sql::select::{self, Detour, FENCE, Statement};
@@ -20,7 +21,15 @@ pub(super) struct Generated {
     pub(super) kind: StatementKind,
     pub(super) term: Term,
     /// The table that a write changes.
-    table: Name,
+    pub(super) table: Name,
+}
+
+/// What follows a write.
+pub(super) struct Aftermath<'a> {
+    pub(super) integrity_check: Option<&'static str>,
+    pub(super) rollback: Rollback,
+    /// Gives the statements that take the write back, where a rollback would not.
+    pub(super) restoring: &'a dyn Fn() -> Vec<String>,
 }
 
 type Steps = Vec<(Action, Role)>;
@@ -52,47 +61,68 @@ impl Generated {
         }
     }
 
-    /// Its steps along `detour`, or `None` if it cannot go that way. Only a query takes `condition`.
-    /// A write is followed by `integrity_check`.
-    pub(super) fn steps(
+    /// The steps of a query along `detour`, or `None` if it cannot go that way.
+    pub(super) fn query(
         &self,
         schema: &Schema,
-        ask: &Ask,
         condition: Option<&str>,
         detour: Option<&Detour>,
-        integrity_check: Option<&'static str>,
     ) -> Option<Steps> {
-        if self.kind != StatementKind::Write {
-            let sql = query(&self.term, schema, condition, detour)?;
-            return Some(vec![(
-                Action::Send(Statement::new(sql, detour)),
-                Role::Answer,
-            )]);
-        }
-        let table = schema.table(self.table)?;
+        let sql = query(&self.term, schema, condition, detour)?;
+        Some(vec![(
+            Action::Send(Statement::new(sql, detour)),
+            Role::Answer,
+        )])
+    }
+
+    /// The same for a write. The answer is its table, and the last steps take the write back.
+    pub(super) fn write(
+        &self,
+        table: &Table,
+        ask: &Ask,
+        detour: Option<&Detour>,
+        after: Aftermath,
+    ) -> Option<Steps> {
+        let read = vec![(Action::plain(table.select_all()), Role::Answer)];
         let written = change::with_slots(table, change::UNDER_TEST, |style| match detour {
             Some(Detour::Rewrite) => self.term.rewritten(style),
             Some(Detour::From(_) | Detour::Wrapped(_) | Detour::HiddenCondition) => None,
             _ => Some(self.term.statements(style)),
         })?;
         let role = match ask {
+            Ask::BeforeWrite => return Some(read),
             Ask::AfterRefusal if written.len() > 1 => return None,
             Ask::AfterRefusal => Role::Refused,
             _ => Role::Run,
         };
-        let mut write = vec![(Action::Begin, Role::Run)];
-        let statements = written
-            .into_iter()
-            .map(|one| Statement::new(one.sql, detour));
-        write.extend(statements.map(|statement| (Action::Send(statement), role)));
-        let read = vec![(Action::plain(table.select_all()), Role::Answer)];
-        let rollback = vec![(Action::Rollback, Role::Undo)];
-        let check =
-            Vec::from_iter(integrity_check.map(|query| (Action::CheckIntegrity(query), Role::Run)));
+        let makes_found =
+            matches!(detour, Some(Detour::Rewrite)) && self.term.rewrite_has_slot("found");
+        let needed = match makes_found || written.iter().any(|one| one.clears_up) {
+            true => Rollback::RowsAndTables,
+            false => Rollback::Rows,
+        };
+        let rolls_back = after.rollback >= needed;
+        let step = |one: Written| match one.clears_up && !rolls_back {
+            true => (Action::Restore(one.sql), Role::Undo),
+            false => (Action::Send(Statement::new(one.sql, detour)), role),
+        };
+        let write = Vec::from_iter(written.into_iter().map(step));
+        let check = after.integrity_check.map(Action::CheckIntegrity);
+        let check = Vec::from_iter(check.map(|check| (check, Role::Run)));
+        let (begin, rollback) = (
+            vec![(Action::Begin, Role::Run)],
+            vec![(Action::Rollback, Role::Undo)],
+        );
         Some(match ask {
-            Ask::BeforeWrite => read,
-            Ask::AfterRollback => [write, rollback, check, read].concat(),
-            _ => [write, check, read, rollback].concat(),
+            Ask::AfterRollback | Ask::AfterRefusal if !rolls_back => return None,
+            Ask::AfterRollback => [begin, write, rollback, check, read].concat(),
+            _ if rolls_back => [begin, write, check, read, rollback].concat(),
+            _ => {
+                let found = makes_found.then(|| "DROP TABLE found".to_owned());
+                let restoring = found.into_iter().chain((after.restoring)());
+                let restoring = restoring.map(|sql| (Action::Restore(sql), Role::Undo));
+                [write, check, read, restoring.collect()].concat()
+            }
         })
     }
 

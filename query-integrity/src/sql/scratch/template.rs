@@ -83,6 +83,8 @@ pub(super) enum Tag {
     WithoutRowid,
     /// A table that takes only the names of its columns.
     Virtual,
+    /// A table whose rows no `ROLLBACK` takes back.
+    NoRollback,
     /// A table whose columns come in pairs.
     Coordinates,
     /// An index with a condition.
@@ -113,7 +115,7 @@ pub(super) enum Tag {
     OneTable,
 }
 
-const TAGS: [Tag; 25] = {
+const TAGS: [Tag; 26] = {
     use Tag::*;
     [
         Subquery,
@@ -128,6 +130,7 @@ const TAGS: [Tag; 25] = {
         Check,
         WithoutRowid,
         Virtual,
+        NoRollback,
         Coordinates,
         Partial,
         Left,
@@ -307,7 +310,7 @@ fn parse(dialect: Dialect) -> Parsed {
             .expect("a heading or a tag is known")
     }
     let (mut templates, mut place, mut ty) = (Vec::<Template>::new(), Place::Expression, Type::Any);
-    let (mut vocabulary, mut is_about_features) = (Vec::new(), false);
+    let (mut vocabulary, mut section) = (Vec::new(), "");
     let lines = dialect.templates();
     let mut lines = lines
         .filter(|line| !line.is_empty() && !line.starts_with('#'))
@@ -317,14 +320,18 @@ fn parse(dialect: Dialect) -> Parsed {
             .strip_prefix('[')
             .and_then(|line| line.strip_suffix(']'))
         {
-            is_about_features = heading == "features";
-            if !is_about_features {
+            section = heading;
+            if !["features", "without"].contains(&section) {
                 let (first, second) = heading.split_once(' ').unwrap_or((heading, "any"));
                 (place, ty) = (named(&PLACES, first), named(&TYPES, second));
             }
             continue;
         }
-        if is_about_features {
+        if section == "without" {
+            templates.retain(|template| !template.text.contains(line));
+            continue;
+        }
+        if section == "features" {
             let (name, note) = line.split_once('|').expect("a bar follows a feature");
             let at = place_of(name.trim(), &mut vocabulary);
             vocabulary[at].is_incidental = note.trim() == "#Incidental";
@@ -340,9 +347,6 @@ fn parse(dialect: Dialect) -> Parsed {
         let features = Vec::from_iter(fields[0].split(", ").filter(|name| !name.is_empty()));
         let places = features.iter().map(|name| place_of(name, &mut vocabulary));
         let feature_places = Vec::from_iter(places);
-        for &at in &feature_places {
-            vocabulary[at].is_optional = true;
-        }
         let texts = alternatives(fields[2], rewrite);
         let weight = fields[1].parse::<usize>().expect("a weight is a number") * 1000 / texts.len();
         let first = templates.len();
@@ -380,6 +384,12 @@ fn parse(dialect: Dialect) -> Parsed {
                 dialect,
             });
         }
+    }
+    for &at in templates
+        .iter()
+        .flat_map(|template| &template.feature_places)
+    {
+        vocabulary[at].is_optional = true;
     }
     Parsed {
         templates,

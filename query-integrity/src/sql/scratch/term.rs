@@ -121,6 +121,14 @@ impl Term {
             .is_some_and(|template| template.has_slot(name))
     }
 
+    pub(super) fn rewrite_has_slot(&self, name: &str) -> bool {
+        let mut pieces = self
+            .template()
+            .into_iter()
+            .flat_map(|template| &template.rewrite);
+        pieces.any(|piece| matches!(piece, Piece::Slot(slot) if slot == name))
+    }
+
     pub(super) fn has_hole(&self, letter: char) -> bool {
         self.template()
             .is_some_and(|template| template.holes.contains(&letter))

@@ -3,8 +3,9 @@
 use std::time::Instant;
 
 use super::change;
+use super::promises::Rollback;
 use super::schema::{Schema, Table};
-use super::template::{Place, Template};
+use super::template::{Place, Tag, Template};
 use super::term::{Name, Style, Term, Written};
 use crate::engine::{Features, Incident, Stall};
 use crate::sql::connection::{Connection, Owner, Reply};
@@ -27,6 +28,9 @@ pub(super) struct Workspace<E> {
     pub(super) failed_statement: Option<String>,
     /// A script has begun a transaction, which is not known to have ended.
     pub(super) is_in_transaction: bool,
+    pub(super) rollback: Rollback,
+    /// A write could not be taken back, so the tables are no longer those of the case.
+    pub(super) is_spoiled: bool,
     /// Faults that belong to none of the runner's queries.
     pub(super) incidents: Vec<Incident>,
     pub(super) stall: Stall,
@@ -54,6 +58,8 @@ impl<E: Engine> Workspace<E> {
             passed_over: None,
             failed_statement: None,
             is_in_transaction: false,
+            rollback: Rollback::Nothing,
+            is_spoiled: false,
             incidents: Vec::new(),
         })
     }
@@ -210,7 +216,33 @@ impl<E: Engine> Workspace<E> {
 
     pub(super) fn forget(&mut self) {
         (self.script, self.undoing, self.indexes) = Default::default();
-        (self.first_table, self.passed_over) = (None, None);
+        (self.first_table, self.passed_over, self.is_spoiled) = (None, None, false);
+    }
+
+    /// What `ROLLBACK` takes back of a write to `table`.
+    pub(super) fn rollback_of(&self, table: &Table) -> Rollback {
+        match table.shape.is(Tag::NoRollback) {
+            true => Rollback::Nothing,
+            false => self.rollback,
+        }
+    }
+
+    /// The statements that remove all that was there when `undoing` and `script` had these
+    /// lengths, and make it again.
+    pub(super) fn reloading(&self, undoing: usize, script: usize) -> Vec<String> {
+        let removing = self.undoing.iter().take(undoing).rev();
+        removing
+            .chain(self.script.iter().take(script))
+            .cloned()
+            .collect()
+    }
+
+    /// Gets rid of what a refused statement may have done before it failed.
+    async fn load_again(&mut self) -> Result<(), Fault> {
+        for statement in self.reloading(usize::MAX, usize::MAX) {
+            self.ask(&statement).await?;
+        }
+        Ok(())
     }
 
     pub(super) async fn clear(&mut self) -> Result<(), Fault> {
@@ -244,7 +276,11 @@ impl<E: Engine> Workspace<E> {
         for table in &schema.tables {
             for (at, term) in table.afterwards.iter().enumerate() {
                 let statements = change::with_slots(table, at, |style| term.statements(style));
+                let expected = self.script.len() + statements.len();
                 self.apply(term, statements).await?;
+                if self.script.len() < expected && self.rollback_of(table) == Rollback::Nothing {
+                    self.load_again().await?;
+                }
             }
         }
         self.create_views(schema).await
@@ -280,9 +316,7 @@ impl<E: Engine> Workspace<E> {
             // Not every engine takes back the rows before the one that it refused.
             let left = self.ask(&format!("SELECT k FROM {}", table.name)).await?;
             if !left.is_empty() {
-                return Err(Fault::Refused(
-                    "a failed INSERT left rows behind".to_owned(),
-                ));
+                self.load_again().await?;
             }
             for row in table.rows.chunks(1) {
                 self.attempt(table.insert(row)).await?;

@@ -6,7 +6,7 @@ mod errors;
 mod lexer;
 mod routes;
 
-use super::{Liberty, Profile, Settings};
+use super::{Existing, Liberty, Profile, Settings};
 use crate::sql::Value;
 
 pub(super) static PROFILE: Profile = Profile {
@@ -21,15 +21,34 @@ pub(super) static PROFILE: Profile = Profile {
     transaction_outlives_an_error: false,
     liberties: &LIBERTIES,
     every_type: "SELECT 1, 2.0, CAST(1e30 AS FLOAT), 'NULL', '', TRUE, DATE '2020-01-01', ARRAY[1], NULL",
-    null_safe: &["IS DISTINCT FROM"],
-    containment: &["@>", "<@", "&&"],
-    string: lexer::string,
 
     hints: None,
     planner_routes: routes::planner_routes,
+    switches: &[],
     explain: "EXPLAIN (COSTS OFF)",
     plan_step,
 
+    existing: Some(EXISTING),
+
+    // Every table is then a temporary one, which the server removes however the session ends.
+    scratch: Settings {
+        for_safety: &["SET search_path = pg_temp", "SET statement_timeout = '10s'"],
+        optional: &["SET jit = off"],
+        has_time_limit: true,
+    },
+    integrity_check: None,
+    contents: None,
+    is_last_row_id: |_| false,
+    undo,
+    is_shared: true,
+    neighbours: None,
+    escape: |sql, _| lexer::escape(sql).map(str::to_owned),
+};
+
+const EXISTING: Existing = Existing {
+    null_safe: &["IS DISTINCT FROM"],
+    containment: &["@>", "<@", "&&"],
+    string: lexer::string,
     listing: catalog::LISTING,
     one_row_in: |_, step| {
         Some(format!(
@@ -46,7 +65,7 @@ pub(super) static PROFILE: Profile = Profile {
     lets_writers_in: None,
     read_only: Settings {
         for_safety: &["SET LOCAL statement_timeout = '60s'"],
-        for_speed: &[
+        optional: &[
             "SET LOCAL jit = off",
             // Otherwise two floats may have one text, and their rows one identity.
             "SET LOCAL extra_float_digits = 3",
@@ -60,19 +79,6 @@ pub(super) static PROFILE: Profile = Profile {
     },
     transaction: Some("BEGIN READ ONLY"),
     snapshot: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-
-    // Every table is then a temporary one, which the server removes however the session ends.
-    scratch: Settings {
-        for_safety: &["SET search_path = pg_temp", "SET statement_timeout = '10s'"],
-        for_speed: &["SET jit = off"],
-        has_time_limit: true,
-    },
-    integrity_check: None,
-    contents: None,
-    is_last_row_id: |_| false,
-    undo,
-    is_shared: true,
-    escape: lexer::escape,
 };
 
 const LIBERTIES: [Liberty; 4] = [
@@ -100,9 +106,9 @@ const LIBERTIES: [Liberty; 4] = [
 ];
 
 /// Each step is followed by details, such as `Filter: ...`.
-fn plan_step(row: &[Value]) -> Option<&str> {
+fn plan_step(row: &[Value]) -> Option<String> {
     let line = row.last()?.text().trim_start_matches([' ', '-', '>']);
-    (!line.contains(": ")).then_some(line)
+    (!line.contains(": ")).then(|| line.to_owned())
 }
 
 fn undo(words: &[&str]) -> Vec<String> {

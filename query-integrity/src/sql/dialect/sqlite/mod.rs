@@ -6,7 +6,7 @@ mod errors;
 pub(in crate::sql) mod lexer;
 pub(super) mod schema;
 
-use super::{Hints, Liberty, Profile, Settings};
+use super::{Existing, Hints, Liberty, Profile, Settings};
 
 pub(super) static PROFILE: Profile = Profile {
     name: "sqlite",
@@ -20,18 +20,37 @@ pub(super) static PROFILE: Profile = Profile {
     transaction_outlives_an_error: true,
     liberties: &LIBERTIES,
     every_type: "SELECT 1, 2.0, 0.1234567, 1e100, 'NULL', '', x'61', NULL",
-    null_safe: &["IS", "IS NOT"],
-    containment: &[],
-    string: lexer::string,
 
     hints: Some(Hints {
         no_index: "NOT INDEXED",
         index: "INDEXED BY",
+        brackets: ["", ""],
     }),
     planner_routes: |_| Vec::new(),
+    switches: &[],
     explain: "EXPLAIN QUERY PLAN",
-    plan_step: |row| Some(row.last()?.text()),
+    plan_step: |row| Some(row.last()?.text().to_owned()),
 
+    existing: Some(EXISTING),
+
+    scratch: Settings {
+        for_safety: &[],
+        optional: &[],
+        has_time_limit: false,
+    },
+    integrity_check: Some("PRAGMA integrity_check"),
+    contents: Some("SELECT name FROM sqlite_master"),
+    is_last_row_id,
+    undo,
+    is_shared: false,
+    neighbours: None,
+    escape: |sql, _| lexer::escape(sql).map(str::to_owned),
+};
+
+const EXISTING: Existing = Existing {
+    null_safe: &["IS", "IS NOT"],
+    containment: &[],
+    string: lexer::string,
     listing: catalog::LISTING,
     one_row_in: |table, step| {
         Some(format!(
@@ -47,23 +66,11 @@ pub(super) static PROFILE: Profile = Profile {
     lets_writers_in: Some(("PRAGMA journal_mode", "wal")),
     read_only: Settings {
         for_safety: &["PRAGMA query_only = ON"],
-        for_speed: &[],
+        optional: &[],
         has_time_limit: false,
     },
     transaction: None,
     snapshot: "BEGIN",
-
-    scratch: Settings {
-        for_safety: &[],
-        for_speed: &[],
-        has_time_limit: false,
-    },
-    integrity_check: Some("PRAGMA integrity_check"),
-    contents: Some("SELECT name FROM sqlite_master"),
-    is_last_row_id,
-    undo,
-    is_shared: false,
-    escape: lexer::escape,
 };
 
 const LIBERTIES: [Liberty; 3] = [
