@@ -17,6 +17,7 @@ use proc_macro::TokenStream;
 /// | `model`, `order`, `pages`, `totals` | the relations of an `Endpoint` |
 /// | `fresh` | reads change nothing; for any subject with `.data` |
 /// | `indexes` | each index agrees with its table; for `Sql::sample` and `Mongo::sample` |
+/// | `serial` | operations at once act as in some order; for `Operations` |
 /// | `rules(a, b)` | the subject's own rules to test |
 /// | `cases = 256` | how many cases each test runs |
 /// | `leaves = 1..=5` | how many conditions a generated expression has |

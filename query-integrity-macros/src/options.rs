@@ -9,7 +9,7 @@ use syn::{
 };
 
 /// Each relation's word, and its variant in the runtime.
-const RELATIONS: [(&str, &str); 16] = [
+const RELATIONS: [(&str, &str); 17] = [
     ("not", "Not"),
     ("subset", "Subset"),
     ("equal", "Equal"),
@@ -26,6 +26,7 @@ const RELATIONS: [(&str, &str); 16] = [
     ("values", "Values"),
     ("groups", "Groups"),
     ("writes", "Writes"),
+    ("serial", "Serial"),
 ];
 const DEFAULT_RELATIONS: usize = 3;
 const OPTIONS: &str = "`rules(..)`, `cases = N`, `time = \"30s\"`, `timeout = \"5m\"`, `leaves = 1..=5`, `name = ..` and `crate = ..`";

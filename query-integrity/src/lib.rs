@@ -33,7 +33,8 @@
 //! ```
 //!
 //! [`metamorphic`] makes the tests, [`Queries`] or [`Endpoint`] describes what they run on, and [`Relation`] lists
-//! what can be checked. [`Test`] does the same without the macro.
+//! what can be checked. [`Test`] does the same without the macro. [`Operations`] describes
+//! requests that run at the same time.
 //!
 //! # Features
 //!
@@ -43,7 +44,7 @@
 //! | `mongodb` | `Mongo`, subjects for MongoDB |
 //! | `mongodb-bare` | the same, where your own `mongodb` dependency alone is to choose BSON and TLS |
 //! | `sql` | `Sql`, subjects for any engine that can run a statement |
-//! | `sqlite`, `postgres` | `sql`, and a driver for `rusqlite` or `tokio-postgres` |
+//! | `sqlite`, `postgres` | `sql`, and a driver for `rusqlite` or `tokio-postgres`. The second also has `Gate` |
 //! | `mysql` | `sql`, and `sql::MySql`, for hunts in MySQL and MariaDB |
 //! | `cli` | the `query-integrity` command, with every adapter |
 
@@ -59,12 +60,15 @@ mod dice;
 mod engine;
 mod expr;
 mod files;
+#[cfg(feature = "postgres")]
+mod gate;
 mod interrupt;
 #[cfg(feature = "mongodb-bare")]
 mod mongo;
 mod relation;
 mod report;
 mod runner;
+mod serial;
 #[cfg(feature = "sql")]
 pub mod sql;
 mod subject;
@@ -75,6 +79,8 @@ mod watchdog;
 // The first feature implies the second, and is here for the compiler to suggest.
 #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
 pub use engine::Hunt;
+#[cfg(feature = "postgres")]
+pub use gate::Gate;
 #[cfg(any(feature = "mongodb", feature = "mongodb-bare"))]
 pub use mongo::Mongo;
 /// The version of proptest whose strategies this crate takes.
@@ -82,6 +88,7 @@ pub use proptest;
 pub use query_integrity_macros::metamorphic;
 pub use relation::Relation;
 pub use runner::{Failure, FailureKind, Summary};
+pub use serial::Operations;
 #[cfg(feature = "sql")]
 #[doc(no_inline)]
 pub use sql::Sql;

@@ -16,6 +16,7 @@ mod pages;
 mod partition;
 mod routes;
 pub(crate) mod rule;
+mod serial;
 mod statements;
 mod subset;
 mod totals;
@@ -71,6 +72,9 @@ pub enum Relation {
     /// In an engine, a write changes the rows that its condition finds, whatever indexes there are.
     /// One that is refused or rolled back changes nothing.
     Writes,
+    /// [`Operations`](crate::Operations) that run at once give the replies and the final state of
+    /// some order of them, one at a time.
+    Serial,
 }
 
 impl Relation {
@@ -139,6 +143,7 @@ impl Relation {
             Self::Values => with(&Statements(StatementKind::Values)),
             Self::Groups => with(&Statements(StatementKind::Groups)),
             Self::Writes => with(&Statements(StatementKind::Write)),
+            Self::Serial => with(&serial::Serial),
         }
     }
 
@@ -253,6 +258,7 @@ impl fmt::Display for Relation {
             Self::Values => "values",
             Self::Groups => "groups",
             Self::Writes => "writes",
+            Self::Serial => "serial",
         })
     }
 }

@@ -1,8 +1,10 @@
 //! Waits for a subject's futures, so that the rest of the runner is plain blocking code.
 
 use std::pin::pin;
-use std::task::{Context, Poll, Waker};
-use std::time::Duration;
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::Thread;
+use std::time::{Duration, Instant};
 
 /// At most one tokio runtime, for set-up, all cases and shrinking: database clients die with the
 /// runtime that made them. A sync subject gets none, so it is free to start its own.
@@ -36,6 +38,16 @@ impl Executor {
         }
     }
 
+    /// `None` if the future takes longer than `limit`. It may be one that another thread completes.
+    pub(crate) fn wait_for<F: Future>(&self, limit: Duration, future: F) -> Option<F::Output> {
+        match &self.runtime {
+            Some(runtime) => {
+                runtime.block_on(async { tokio::time::timeout(limit, future).await.ok() })
+            }
+            None => parked(limit, future),
+        }
+    }
+
     /// Runs blocking code that may spawn tasks, as dropping a client does.
     pub(crate) fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
         let _context = self.runtime.as_ref().map(tokio::runtime::Runtime::enter);
@@ -62,12 +74,34 @@ impl Executor {
         ready(future)
     }
 
+    pub(crate) fn wait_for<F: Future>(&self, limit: Duration, future: F) -> Option<F::Output> {
+        parked(limit, future)
+    }
+
     pub(crate) fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
         work()
     }
 
     pub(crate) fn pause(&self, time: Duration) {
         std::thread::sleep(time);
+    }
+}
+
+/// Waits for a future without a runtime.
+fn parked<F: Future>(limit: Duration, future: F) -> Option<F::Output> {
+    struct Unpark(Thread);
+    impl Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+    let waker = Arc::new(Unpark(std::thread::current())).into();
+    let (mut future, started) = (pin!(future), Instant::now());
+    loop {
+        if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            return Some(output);
+        }
+        std::thread::park_timeout(limit.checked_sub(started.elapsed())?);
     }
 }
 

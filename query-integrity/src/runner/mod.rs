@@ -30,6 +30,6 @@ pub(crate) use failing::Trial;
 pub(crate) use problem::{Culprit, Problem};
 pub(crate) use search::{Caller, Quota, Trouble};
 pub(crate) use session::Session;
-pub(crate) use shrink::Budget;
+pub(crate) use shrink::{Budget, Trail};
 pub use summary::{Failure, FailureKind, Summary};
 pub(crate) use tally::{Tally, Worth};

@@ -18,7 +18,7 @@ pub struct Summary {
     pub effective: u64,
     /// The checks skipped for an error that is no failure, or because their answers changed.
     pub skipped: u64,
-    /// The queries sent.
+    /// The queries sent. For `serial`, the runs of operations.
     pub queries: u64,
     /// In a hunt: the distinct plans among a sample of the queries.
     pub plans: u64,
@@ -26,6 +26,9 @@ pub struct Summary {
     pub repeats: u64,
     /// What [`Test::run`](crate::Test::run) prints although the test passes.
     pub warnings: Vec<String>,
+    /// How far it has looked, such as the bound up to which a search was complete. `cargo test`
+    /// shows these with `--nocapture`.
+    pub notes: Vec<String>,
 }
 
 impl Summary {
@@ -48,6 +51,7 @@ impl Summary {
             plans: tally.plans.len() as u64,
             repeats: 0,
             warnings,
+            notes: Vec::new(),
         }
     }
 }

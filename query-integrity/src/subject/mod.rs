@@ -23,6 +23,7 @@ pub(crate) use abilities::{Abilities, Kind, ListAbilities};
 pub(crate) use backend::{Backend, Remarks};
 pub use claim::Claim;
 pub(crate) use claim::Comparison;
+pub(crate) use closure::Loaded;
 pub use endpoint::Endpoint;
 pub(crate) use endpoint::List;
 pub use error::Result;
@@ -37,5 +38,6 @@ pub(crate) use request::{
 pub(crate) use rows::Answer;
 pub use rows::{IntoCount, IntoRows, Rows};
 pub(crate) use shrinkable::{Seeds, Shrinkable, Simpler, Walk};
+pub(crate) use system::{Data, show_data, typed, typed_data};
 pub(crate) use validator::Judge;
 pub use validator::Validator;

@@ -11,7 +11,7 @@ use super::request::AnyValue;
 use super::{Fault, Input, Result, Seeds, Shrinkable};
 
 /// Generated data. Unlike an [`Input`] it need not be `Clone`, since each load draws it again.
-pub(super) type Data = Box<dyn AnyValue>;
+pub(crate) type Data = Box<dyn AnyValue>;
 
 pub(super) struct System<S> {
     pub(super) value: S,
@@ -114,7 +114,7 @@ impl<S> System<S> {
 }
 
 /// A copy of an input, as the type that its strategy gave it.
-pub(super) fn typed<T: Clone + 'static>(input: &Input) -> T {
+pub(crate) fn typed<T: Clone + 'static>(input: &Input) -> T {
     let value: &dyn Any = &**input;
     value
         .downcast_ref::<T>()
@@ -122,7 +122,7 @@ pub(super) fn typed<T: Clone + 'static>(input: &Input) -> T {
         .clone()
 }
 
-pub(super) fn typed_data<T: 'static>(data: Data) -> T {
+pub(crate) fn typed_data<T: 'static>(data: Data) -> T {
     *(data as Box<dyn Any>)
         .downcast()
         .expect("a strategy is stored with a closure of its type")
@@ -144,7 +144,7 @@ pub(super) fn untyped_async<S, U, T, R>(
 }
 
 /// Data for a report.
-pub(super) fn show_data(data: &Data) -> String {
+pub(crate) fn show_data(data: &Data) -> String {
     let line = format!("{data:?}");
     if line.len() <= 100 {
         line

@@ -65,10 +65,10 @@ fn with_watch<T>(act: impl FnOnce(&Watch) -> T) -> Option<T> {
 }
 
 /// A call that is under way. It may end in a panic.
-pub(super) struct Call;
+pub(crate) struct Call;
 
 impl Call {
-    pub(super) fn start() -> Self {
+    pub(crate) fn start() -> Self {
         with_watch(|watch| watch.watchdog.start(&watch.purpose, watch.limit));
         Self
     }

@@ -7,6 +7,7 @@ mod engines;
 mod regressions;
 mod run;
 mod search;
+mod serial;
 mod store;
 mod subject;
 mod turns;
@@ -267,6 +268,9 @@ fn conclude(name: &str, outcome: Result<Summary, Failure>) {
         Ok(summary) => summary,
         Err(failure) => panic!("{failure}\n"),
     };
+    for note in summary.notes {
+        println!("{name}: {note}");
+    }
     for warning in summary.warnings {
         // `eprintln!` would be captured, and so never seen from a test that passes.
         let _ = writeln!(std::io::stderr(), "warning: {name}: {warning}");

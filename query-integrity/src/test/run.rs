@@ -41,11 +41,7 @@ impl<'a> Run<'a> {
             search
                 .warnings
                 .extend(unlisted(&session.abilities).filter(|_| search.test.is_default));
-            let (test, case) = (search.test.clone(), search.case.clone());
-            let file = search.file().map(ToOwned::to_owned);
-            let give_up =
-                move |call: &str| end_the_program(&test, call, timeout, &case, file.as_deref());
-            watch::during(Watchdog::when_stuck(give_up), timeout, || {
+            watch::during(watchdog(search, timeout), timeout, || {
                 search.cases(session, search.file().map(Lines::new))
             })
         })
@@ -95,6 +91,13 @@ impl<'a> Run<'a> {
             )),
         }
     }
+}
+
+/// For the calls of the user's closures.
+pub(super) fn watchdog(search: &Search, timeout: Duration) -> Watchdog {
+    let (test, case) = (search.test.clone(), search.case.clone());
+    let file = search.file().map(ToOwned::to_owned);
+    Watchdog::when_stuck(move |call| end_the_program(&test, call, timeout, &case, file.as_deref()))
 }
 
 /// Reports a call that blocks its thread. Nothing can stop that, so the test could never fail otherwise.

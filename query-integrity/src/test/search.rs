@@ -20,14 +20,14 @@ use crate::subject::Backend;
 const DEFAULT_SHRINK_MILLIS: u32 = 30_000;
 const MOST_LEAVES: usize = 64;
 /// Even alone, a case can be disturbed by a test that is being set up.
-const MOST_RERUNS: u32 = 3;
+pub(super) const MOST_RERUNS: u32 = 3;
 
 pub(super) struct Search<'a> {
     pub(super) test: &'a Test,
-    config: Config,
+    pub(super) config: Config,
     /// The seed, if one is fixed.
     pub(super) seed: Option<u64>,
-    clock: Clock<'a>,
+    pub(super) clock: Clock<'a>,
     pub(super) turns: Option<Turns>,
     /// The one under way. Another thread reports it if it hangs.
     pub(super) case: Arc<Mutex<Option<Stored>>>,
@@ -58,7 +58,18 @@ impl<'a> Search<'a> {
         file.filter(|_| self.config.failure_persistence.is_some())
     }
 
-    fn is_out_of_time(&self) -> bool {
+    /// What shrinking may take.
+    pub(super) fn budget(&self) -> Budget {
+        Budget {
+            time: match self.config.max_shrink_time {
+                0 => Duration::MAX,
+                millis => Duration::from_millis(millis.into()),
+            },
+            steps: self.config.max_shrink_iters,
+        }
+    }
+
+    pub(super) fn is_out_of_time(&self) -> bool {
         let waited = self.turns.as_ref().map(|turns| turns.waited);
         self.clock.is_over(waited.unwrap_or_default())
     }
@@ -89,13 +100,7 @@ impl<'a> Search<'a> {
         if let Relation::Rule(_) = relation {
             session.variety.allow_alike();
         }
-        let budget = Budget {
-            time: match self.config.max_shrink_time {
-                0 => Duration::MAX,
-                millis => Duration::from_millis(millis.into()),
-            },
-            steps: self.config.max_shrink_iters,
-        };
+        let budget = self.budget();
         let stored = self.file().map_or(Ok(Vec::new()), regressions::read)?;
         // A replay line must give its own failure, whatever else has been stored since.
         let is_replay = stored.iter().any(|stored| Some(stored.seed) == self.seed);
@@ -104,7 +109,9 @@ impl<'a> Search<'a> {
         for stored in runs {
             let (seed, cases) = match stored {
                 Some(stored) => {
-                    self.warn_if_changed(stored, session);
+                    self.warn_if_changed(stored, || {
+                        digest(session, relation, stored.seed, stored.case)
+                    });
                     (stored.seed, Which::Stored(Some(stored.case)))
                 }
                 None => (
@@ -158,17 +165,17 @@ impl<'a> Search<'a> {
         Ok(None)
     }
 
-    fn warn_if_changed<S: Backend>(
+    pub(super) fn warn_if_changed(
         &mut self,
         Stored {
             seed,
             case,
             digest: then,
         }: Stored,
-        session: &Session<S>,
+        digest: impl FnOnce() -> Option<u32>,
     ) {
         if let (Some(then), Some(file)) = (then, self.file())
-            && digest(session, &self.test.relation, seed, case).is_some_and(|now| now != then)
+            && digest().is_some_and(|now| now != then)
         {
             self.warnings.push(format!(
                 "`seed {seed} case {case}` in {} now stands for another case, because the strategies have changed",

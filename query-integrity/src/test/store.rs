@@ -110,14 +110,16 @@ pub(super) fn digest<S: Backend>(
         .has_strategies()
         .then(|| panics::catch(draw))?
         .ok()?;
-    // The order of the words does not count, since a `HashMap` prints them in a new one each time.
+    Some(digest_of(&text))
+}
+
+/// The order of the words does not count, since a `HashMap` prints them in a new one each time.
+pub(super) fn digest_of(text: &str) -> u32 {
     let hash = |word: &str| {
         word.bytes()
             .fold(0, |hash, byte| Dice::new(hash, byte.into()).next())
     };
-    Some(
-        text.split(|letter: char| !letter.is_alphanumeric())
-            .map(hash)
-            .fold(0, u64::wrapping_add) as u32,
-    )
+    text.split(|letter: char| !letter.is_alphanumeric())
+        .map(hash)
+        .fold(0, u64::wrapping_add) as u32
 }

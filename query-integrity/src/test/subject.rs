@@ -21,8 +21,8 @@ pub trait Testable: Sized {
     }
 }
 
-/// Something whose queries can be checked: a finished [`Queries`](crate::Queries) or
-/// [`Endpoint`](crate::Endpoint), or a database adapter.
+/// Something whose queries can be checked: a finished [`Queries`](crate::Queries),
+/// [`Endpoint`](crate::Endpoint) or [`Operations`](crate::Operations), or a database adapter.
 ///
 /// The trait is sealed. Write `impl Subject` as the return type of a query builder.
 #[diagnostic::on_unimplemented(

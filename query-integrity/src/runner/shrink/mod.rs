@@ -7,6 +7,7 @@ mod values;
 
 pub(crate) use self::shrinker::Budget;
 pub(super) use self::shrinker::Shrinker;
+pub(crate) use self::trail::Trail;
 use self::values::Start;
 use crate::subject::Backend;
 

@@ -14,13 +14,13 @@ const LONGEST: usize = 5000;
 type Change = (Vec<u8>, Vec<u8>);
 
 /// How a value was shrunk: each step's change, and whether it was kept.
-pub(super) struct Trail<T> {
+pub(crate) struct Trail<T> {
     origin: Shrinkable<T>,
     steps: Vec<(Change, bool)>,
 }
 
 impl<T: 'static> Trail<T> {
-    pub(super) fn of(drawn: &Shrinkable<T>, text: impl Fn(&T) -> String) -> Self {
+    pub(crate) fn of(drawn: &Shrinkable<T>, text: impl Fn(&T) -> String) -> Self {
         let (origin, mut steps) = (drawn.origin().unwrap_or_else(|| drawn.clone()), Vec::new());
         if (1..LONGEST).contains(&drawn.path().len()) {
             // A path tells each step what became of the one before, and the last was kept.
@@ -32,7 +32,7 @@ impl<T: 'static> Trail<T> {
         Self { origin, steps }
     }
 
-    pub(super) fn refused_removals(&self) -> impl Iterator<Item = usize> {
+    pub(crate) fn refused_removals(&self) -> impl Iterator<Item = usize> {
         let is_refused_removal = |((old, new), kept): &(Change, bool)| {
             !kept && old.len() > new.len() && old.contains(&b',')
         };
@@ -40,7 +40,7 @@ impl<T: 'static> Trail<T> {
     }
 
     /// The value that the trail leads to if `removal` is kept after all.
-    pub(super) fn with_removal(
+    pub(crate) fn with_removal(
         &self,
         removal: usize,
         text: impl Fn(&T) -> String,
