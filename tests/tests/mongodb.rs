@@ -223,3 +223,46 @@ fn scratch_checks_the_server_and_cleans_up() {
         "{names:?}"
     );
 }
+
+/// A stock of one item, of which an order takes some.
+async fn stock(is_guarded: bool) -> Result<impl Subject> {
+    let database = Listings::new();
+    let items: Collection<Document> = client().await?.database(&database.0).collection("items");
+    Ok(query_integrity::Operations::on_async((items, database))
+        .data(0..4, async |(items, _), left| {
+            items
+                .replace_one(doc! {}, doc! { "_id": 0, "left": left })
+                .upsert(true)
+                .await
+        })
+        .op("order", 1..3)
+        .apply(async move |(items, _), count: i32| -> Result<_> {
+            let enough = doc! { "left": { "$gte": count } };
+            if items.find_one(enough.clone()).await?.is_none() {
+                return Ok(false);
+            }
+            let filter = if is_guarded {
+                enough
+            } else {
+                doc! {}
+            };
+            let taken = items.update_one(filter, doc! { "$inc": { "left": -count } });
+            Ok(taken.await?.modified_count == 1)
+        })
+        .state(async |(items, _)| items.find_one(doc! {}).await))
+}
+
+#[test]
+fn serial_finds_an_item_that_is_sold_twice() {
+    let test = || {
+        Test::new("stock::serial", Relation::Serial)
+            .seed(1)
+            .cases(60)
+    };
+    let failure = test()
+        .try_run_async(async || stock(false).await)
+        .unwrap_err();
+    assert_eq!(failure.kind(), FailureKind::Violation, "{failure}");
+    assert!(failure.to_string().contains("Int32(-1)"), "{failure}");
+    test().try_run_async(async || stock(true).await).unwrap();
+}

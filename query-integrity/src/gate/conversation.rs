@@ -6,6 +6,7 @@ use std::collections::{HashMap, VecDeque};
 use super::values::Layout;
 use super::wire::{Body, Message, messages};
 use crate::serial::What;
+use crate::text::counted;
 
 /// How many rows of an answer a report shows.
 const ROWS_SHOWN: usize = 3;
@@ -250,13 +251,12 @@ impl Conversation {
                 self.asked
                     .pop_front_if(|asked| matches!(asked, Asked::Execute(_)));
                 let (tag, rows) = (body.text(), std::mem::take(&mut self.rows).join(", "));
-                // Only a tag that counts rows says more than its statement did.
-                return match rows.trim_matches(['(', ')', ',', ' ']) {
-                    "" => tag
-                        .ends_with(|last: char| last.is_ascii_digit())
-                        .then_some(tag),
-                    _ => Some(format!("{tag}: {rows}")),
-                };
+                // A tag that counts no rows says no more than its statement did.
+                let count = counted(tag.rsplit(' ').next()?.parse().ok()?, "row");
+                return Some(match rows.trim_matches(['(', ')', ',', ' ']) {
+                    "" => count,
+                    _ => format!("{count}: {rows}"),
+                });
             }
             _ => {}
         }

@@ -102,7 +102,7 @@ impl Case {
 
     /// The lines of a report for its data.
     pub(super) fn loaded(&self) -> String {
-        let data = show_data(&self.data.value()).replace('\n', "\n         ");
+        let data = show_data(&self.data.value()).replace('\n', "\n       ");
         format!("load   {data}")
     }
 

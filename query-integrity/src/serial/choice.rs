@@ -16,8 +16,8 @@ use super::rig::{Rig, Stop};
 use crate::dice::Dice;
 
 /// How many of a test's `cases` make one round.
-const CASES_PER_ROUND: u32 = 8;
-/// A round has one pair for each pair of kinds, and this many more.
+const CASES_PER_ROUND: u32 = 10;
+/// A round has half as many pairs as there are pairs of kinds, and this many more.
 const SPARE_PAIRS: usize = 4;
 /// It has one triple, and another for each so many pairs of kinds.
 const PAIRS_PER_TRIPLE: usize = 48;
@@ -36,7 +36,7 @@ pub(super) struct Kind {
     pub(super) runs: u64,
     pub(super) error: Option<Printed>,
     pub(super) has_worked: bool,
-    has_written: bool,
+    pub(super) has_written: bool,
     /// It has affected an operation, or been affected by one.
     pub(super) has_met_another: bool,
 }
@@ -310,8 +310,8 @@ impl Chooser {
         };
         let (mut chosen, rest): (Vec<_>, Vec<_>) =
             self.ranked(pairs).into_iter().partition(is_first);
-        chosen.extend(rest);
-        chosen.truncate(self.pairs() + SPARE_PAIRS);
+        let room = (self.pairs() / 2 + SPARE_PAIRS).saturating_sub(chosen.len());
+        chosen.extend(rest.into_iter().take(room));
         chosen.extend(
             triples
                 .into_iter()

@@ -83,7 +83,7 @@ impl Call<'_> {
 enum Stage {
     Waiting,
     Running(Pending<Result<Reply, Fault>>, Timing),
-    Ended(Result<Reply, Fault>),
+    Ended(Reply),
 }
 
 pub(crate) struct Flight<'a> {
@@ -200,7 +200,9 @@ impl<'a> Flight<'a> {
                     }
                     if now >= timing.delay && !timing.pause.contains(&now) {
                         match reply.as_mut().poll(context) {
-                            Poll::Ready(reply) => *stage = Stage::Ended(reply),
+                            Poll::Ready(reply) => {
+                                *stage = Stage::Ended(reply.unwrap_or_else(Reply::of_a_panic))
+                            }
                             Poll::Pending => is_any_running = true,
                         }
                     }
@@ -221,11 +223,6 @@ impl<'a> Flight<'a> {
         self.wait(Instant::now() + limit, |flight, _| {
             running(flight).is_none()
         });
-        for (op, stage) in self.stages.iter().enumerate() {
-            if let Stage::Ended(Err(panic)) = stage {
-                return Err(stop(self.case, &letter(op), panic.clone()));
-            }
-        }
         if let Some(op) = running(self) {
             let fault = Fault::Hung(Overdue(limit).to_string());
             return Err(stop(self.case, &letter(op), fault));
@@ -240,7 +237,7 @@ impl<'a> Flight<'a> {
     pub(super) fn replies(mut self) -> Result<Vec<Option<Reply>>, Stop> {
         self.land()?;
         let reply = |stage| match stage {
-            Stage::Ended(reply) => Result::ok(reply),
+            Stage::Ended(reply) => Some(reply),
             _ => None,
         };
         Ok(self.stages.drain(..).map(reply).collect())

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::case::Case;
+use super::case::{Case, letter};
 use super::flight::Flight;
 use super::printed::Printed;
 use super::report::Report;
-use super::rig::{Reply, Rig, Stop};
+use super::rig::{Reply, Rig, Stop, stop};
 
 #[derive(Clone)]
 pub(super) struct Outcome {
@@ -19,10 +19,11 @@ pub(super) struct Outcome {
 impl Outcome {
     /// Ends a run.
     pub(super) fn of(rig: &Rig, case: &Case, flight: Flight) -> Result<Self, Stop> {
-        Ok(Self {
-            replies: flight.replies()?,
-            state: rig.state(case)?,
-        })
+        let replies = flight.replies()?;
+        // A panic may have poisoned a lock, and then it is the panic that matters.
+        let state =
+            (rig.state(case)).map_err(|stop| first_panic(case, &replies).unwrap_or(stop))?;
+        Ok(Self { replies, state })
     }
 
     /// Runs the operations in `order`, one at a time.
@@ -32,7 +33,8 @@ impl Outcome {
             flight.start(op);
             flight.land()?;
         }
-        Self::of(rig, case, flight)
+        let outcome = Self::of(rig, case, flight)?;
+        first_panic(case, &outcome.replies).map_or(Ok(outcome), Err)
     }
 
     pub(super) fn reply(&self, op: usize) -> Option<&Printed> {
@@ -46,6 +48,11 @@ impl Outcome {
     }
 }
 
+fn first_panic(case: &Case, replies: &[Option<Reply>]) -> Option<Stop> {
+    let mut replies = replies.iter().enumerate();
+    replies.find_map(|(op, reply)| Some(stop(case, &letter(op), reply.as_ref()?.panic.clone()?)))
+}
+
 /// What is wrong with an outcome, the mildest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Harm {
@@ -53,6 +60,7 @@ pub(crate) enum Harm {
     Error,
     Reply,
     State,
+    Panic,
 }
 
 /// A case and the outcomes of its serial orders.
@@ -143,6 +151,14 @@ impl Serial {
         rig: &Rig,
         outcome: &Outcome,
     ) -> Result<Option<(Harm, Vec<usize>)>, Stop> {
+        if outcome
+            .replies
+            .iter()
+            .flatten()
+            .any(|reply| reply.panic.is_some())
+        {
+            return Ok(Some((Harm::Panic, Vec::new())));
+        }
         if self.explain(rig, outcome, &[])?.is_some() {
             return Ok(None);
         }

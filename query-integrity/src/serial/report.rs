@@ -10,7 +10,7 @@ use crate::text::counted;
 
 /// How wide the table of statements is.
 const WIDTH: usize = 108;
-/// A longer value or statement is cut, and a state is left to its differences.
+/// A longer value or statement is cut.
 const LONGEST: usize = 400;
 const MOST_DIFFERENCES: usize = 12;
 
@@ -81,6 +81,11 @@ impl Report {
             differences.join("\n")
         );
         let (kind, headline, verdict) = match race.harm {
+            Harm::Panic => (
+                FailureKind::Panic,
+                "an operation panics when it runs beside another",
+                comparison,
+            ),
             Harm::State => (
                 FailureKind::Violation,
                 "no serial order leaves this state",
@@ -154,7 +159,18 @@ fn steps(case: &Case, outcome: Option<&Outcome>) -> String {
         let reply = outcome.and_then(|outcome| outcome.reply(op));
         lines.extend(reply.map(|reply| format!("       -> {}", show_reply(reply))));
     }
-    lines.extend(outcome.map(|outcome| format!("state  {}", cut(&outcome.state.to_string()))));
+    if let Some(Outcome { state, .. }) = outcome {
+        let parts = match state.to_string() {
+            whole if whole.len() <= WIDTH => vec![whole],
+            _ => state
+                .items()
+                .into_iter()
+                .take(MOST_DIFFERENCES)
+                .map(cut)
+                .collect(),
+        };
+        lines.push(format!("state  {}", parts.join("\n       ")));
+    }
     lines.join("\n")
 }
 

@@ -44,6 +44,8 @@ pub(crate) struct Reply {
     pub(super) value: Printed,
     pub(super) is_allowed: bool,
     pub(super) time: Duration,
+    /// It came in place of a reply.
+    pub(super) panic: Option<Fault>,
 }
 
 impl Reply {
@@ -52,6 +54,16 @@ impl Reply {
             value: Printed::of(reply),
             is_allowed: cue.allowances.iter().any(|allows| allows(reply)),
             time,
+            panic: None,
+        }
+    }
+
+    pub(super) fn of_a_panic(panic: Fault) -> Self {
+        Self {
+            value: Printed::of(&format_args!("{}", panic.clone().into_message())),
+            is_allowed: false,
+            time: Duration::ZERO,
+            panic: Some(panic),
         }
     }
 }

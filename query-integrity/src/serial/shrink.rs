@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::case::Case;
 use super::examiner::{Effort, Examiner, Race, dice};
-use super::outcomes::Serial;
+use super::outcomes::{Harm, Serial};
 use super::report::Report;
 use super::rig::Stop;
 use crate::runner::Trail;
@@ -30,7 +30,10 @@ struct Shrinker<'a> {
 impl Examiner {
     /// Makes sure that a race is not just a serial order's second outcome.
     pub(crate) fn confirm(&self, race: &Race) -> Result<(), Stop> {
-        race.serial.confirm(&self.rig)
+        match race.harm {
+            Harm::Panic => Ok(()),
+            _ => race.serial.confirm(&self.rig),
+        }
     }
 
     /// Shrinks a confirmed race. `must_stop` is asked once before each smaller case.

@@ -127,6 +127,10 @@ impl Examiner {
         warnings.extend((!idle.is_empty()).then(|| {
             format!("{} never affected an operation, nor was affected by one. Draw its keys from those of the data, and let `.state` read what it changes", idle.join(", "))
         }));
+        let has_written = kinds.iter().any(|(_, kind)| kind.has_written);
+        warnings.extend((!has_written).then(|| {
+            "no operation changed what `.state` reads, so only replies were checked".to_owned()
+        }));
         let unseen = chooser.pairs_not_reached();
         warnings.extend((unseen > 0).then(|| {
             format!(

@@ -51,10 +51,11 @@ impl<S, Op, Mode, R> Testable for Operations<S, Op, Mode, R> {
 }
 
 struct Cases<'a> {
+    /// First, so that the subject is dropped while this test still has its turn.
+    examiner: Examiner,
     search: Search<'a>,
     seed: u64,
     chooser: Chooser,
-    examiner: Examiner,
     store: Option<Lines<'a>>,
     /// The first error that escaped. It is reported if nothing worse is found.
     mild: Option<Race>,
@@ -236,7 +237,11 @@ impl Cases<'_> {
     fn show_progress(&self) {
         self.search.clock.show_progress(|| {
             let (Chooser { begun, rounds, .. }, runs) = (&self.chooser, self.examiner.runs());
-            format!("round {begun} of {rounds} and {runs} runs; `time = \"30s\"` in the attribute would bound it")
+            let remark = match self.mild {
+                Some(_) => "an error has escaped, and it is looking for something worse",
+                None => "`time = \"30s\"` in the attribute would bound it",
+            };
+            format!("round {begun} of {rounds} and {runs} runs; {remark}")
         });
     }
 }
