@@ -21,8 +21,9 @@ const PATIENCE: Duration = Duration::from_millis(500);
 const SLOW: Duration = Duration::from_millis(20);
 /// The gate is given up once it has failed this often, and more often than not.
 const MOST_OBSTACLES: u64 = 6;
-/// How long a test goes on trying for its first overlap, which a busy machine makes rare.
-const WAIT_FOR_AN_OVERLAP: Duration = Duration::from_secs(5);
+/// On a busy machine, threads with little to do rarely overlap. This much time may go into making up for that.
+const EXTRA_FOR_A_CASE: Duration = Duration::from_millis(500);
+const EXTRA_FOR_A_TEST: Duration = Duration::from_secs(20);
 
 /// How hard to look.
 #[derive(Clone, Copy, PartialEq)]
@@ -79,7 +80,8 @@ pub(crate) struct Examiner {
     stalled: HashSet<Vec<usize>>,
     /// Whether the server, left to find a deadlock itself, has given the failure that we did.
     agrees_on_deadlocks: Option<bool>,
-    waited_for_an_overlap: Duration,
+    /// The time that has gone into tries for more overlaps.
+    extra: Duration,
 }
 
 impl Examiner {
@@ -89,7 +91,7 @@ impl Examiner {
             tally: Tally::default(),
             stalled: HashSet::new(),
             agrees_on_deadlocks: None,
-            waited_for_an_overlap: Duration::ZERO,
+            extra: Duration::ZERO,
         }
     }
 
@@ -136,19 +138,22 @@ impl Examiner {
             self.tally.ungated += 1;
         }
         let (mut dice, times) = (dice(serial), serial.times());
-        let (started, mut tries) = (Instant::now(), 0);
+        let (started, earlier, mut tries) = (Instant::now(), self.tally.overlaps, 0);
+        let mut extra = Duration::ZERO;
         while !is_final(&worst) && !must_stop() {
             let began = Instant::now();
             let is_extra = tries >= effort.tries && started.elapsed() >= effort.time;
-            if is_extra
-                && (self.tally.overlaps > 0 || self.waited_for_an_overlap > WAIT_FOR_AN_OVERLAP)
-            {
+            let lacks_overlaps = self.tally.overlaps - earlier < u64::from(effort.tries / 2);
+            let can_wait = extra < EXTRA_FOR_A_CASE && self.extra + extra < EXTRA_FOR_A_TEST;
+            if is_extra && !(lacks_overlaps && can_wait && !self.rig.parts.is_async) {
                 break;
             }
             keep_the_worse(&mut worst, self.start_together(serial, &times, &mut dice)?);
             tries += 1;
-            self.waited_for_an_overlap += began.elapsed() * u32::from(is_extra);
+            extra += began.elapsed() * u32::from(is_extra);
         }
+        self.extra += extra;
+        self.tally.apart += u64::from(self.tally.overlaps == earlier);
         Ok(worst)
     }
 

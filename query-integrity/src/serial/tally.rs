@@ -27,6 +27,8 @@ pub(crate) struct Tally {
     pub(super) ungated: u64,
     /// The runs in which two operations were under way at one moment.
     pub(super) overlaps: u64,
+    /// The cases that were started together, and never were.
+    pub(super) apart: u64,
     obstacles: BTreeMap<Obstacle, u64>,
     /// How many cases were searched in every order, and how many up to each number of preemptions.
     whole: u64,
@@ -136,6 +138,12 @@ impl Examiner {
             format!(
                 "it ended with {} of kinds still to try",
                 counted(unseen, "pair")
+            )
+        }));
+        warnings.extend((2 * tally.apart > tally.examined).then(|| {
+            format!(
+                "in {} of {} cases, one operation was always over before the next began",
+                tally.apart, tally.examined
             )
         }));
         warnings.extend(tally.fallback());
