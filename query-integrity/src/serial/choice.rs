@@ -288,6 +288,13 @@ impl Chooser {
     /// One candidate of each class, the most deserving first.
     fn ranked(&self, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
         Dice::new(!self.seed, self.begun.into()).shuffle(&mut candidates);
+        // The orders of different operations are easier to tell apart than those of one repeated.
+        candidates.sort_by_key(|it| {
+            it.solos
+                .windows(2)
+                .filter(|pair| pair[0] == pair[1])
+                .count()
+        });
         let mut seen = HashSet::new();
         candidates.retain(|candidate| seen.insert(candidate.class));
         let claim = |candidate: &Candidate| {
@@ -355,8 +362,9 @@ impl Chooser {
         self.drawn += 1;
         self.pairs_reached
             .extend((kinds.len() == 2).then_some(kinds));
-        // At its first sighting, its fourth, its sixteenth and so on.
-        let is_due = sightings.is_power_of_two() && sightings.ilog2().is_multiple_of(2);
+        // At its first sighting, its fourth, its sixteenth and so on. Triples are too few to skip any.
+        let is_due =
+            solos.len() > 2 || sightings.is_power_of_two() && sightings.ilog2().is_multiple_of(2);
         self.affecting += u64::from(is_due && affects);
         is_due.then_some(if affects {
             Effort::FULL

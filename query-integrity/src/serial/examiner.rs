@@ -124,8 +124,8 @@ impl Examiner {
                 self.tally.obstacles() >= MOST_OBSTACLES.max(self.tally.searched() + 1);
             if !is_hopeless && !self.stalled.contains(&kinds) {
                 let mut obstacle = self.search(serial, effort, must_stop, &mut worst)?;
-                // A driver may send more on a new connection, or the first time that it meets a type.
-                if obstacle == Some(Obstacle::Unrepeatable) {
+                // Once may be chance: a driver sends more on a new connection, and a machine can stand still.
+                if obstacle.is_some() {
                     obstacle = self.search(serial, effort, must_stop, &mut worst)?;
                 }
                 let Some(obstacle) = obstacle else {

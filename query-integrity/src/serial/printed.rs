@@ -4,6 +4,8 @@
 
 use std::fmt::{self, Debug};
 
+const LONGEST_ROW: usize = 200;
+
 /// A value's `Debug` text.
 #[derive(Clone)]
 pub(crate) struct Printed(String);
@@ -155,7 +157,7 @@ fn is_same(a: &str, b: &str) -> bool {
     a == b || a.len() == b.len() && sum(a) == sum(b) && sorted(a) == sorted(b)
 }
 
-/// Goes down as far as a *row*: an item of a collection that holds no further list.
+/// Goes down as far as a *row*: an item of a collection, unless that is a named or a long list itself.
 fn compare(path: &str, a: &str, b: &str, found: &mut Vec<Difference>) {
     if is_same(a, b) {
         return;
@@ -190,7 +192,9 @@ fn compare(path: &str, a: &str, b: &str, found: &mut Vec<Difference>) {
     });
     only_ours.sort_unstable();
     only_theirs.sort_unstable();
-    let are_rows = !only_ours.iter().all(|item| item.contains('['));
+    let is_a_table =
+        |item: &&str| item.contains('[') && (ours.brackets[0] == '{' || item.len() > LONGEST_ROW);
+    let are_rows = !only_ours.iter().all(is_a_table);
     if only_ours.is_empty() && only_theirs.is_empty() {
         found.push(differ([&[a], &[b]], true));
     } else if are_rows || only_ours.len() != only_theirs.len() {

@@ -66,7 +66,8 @@ impl Examiner {
             is_broken,
             ..
         } = shrinker;
-        let is_sound = !is_broken && self.confirm(&smallest).is_ok();
+        let has_shrunk = smallest.serial.case.text() != race.serial.case.text();
+        let is_sound = has_shrunk && !is_broken && self.confirm(&smallest).is_ok();
         match is_sound.then(|| self.measure(&smallest)) {
             Some(Ok(count)) => Report::of_a_race(&smallest, count),
             _ => Report::of_a_race(&race, first_count),

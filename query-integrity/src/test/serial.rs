@@ -95,7 +95,16 @@ impl Cases<'_> {
             case: self.search.config.cases.into(),
             digest: None,
         };
-        paragraphs.push(test.footer(replay, file).join("\n"));
+        let mut footer = test.footer(replay, file);
+        if let Chooser {
+            begun: begun @ 1..,
+            rounds,
+            ..
+        } = self.chooser
+        {
+            footer.insert(0, format!("the search ended in round {begun} of {rounds}"));
+        }
+        paragraphs.push(footer.join("\n"));
         let indented = |text: &String| format!("\n\n  {}", text.replace('\n', "\n  "));
         let body = String::from_iter(paragraphs.iter().map(indented));
         Err(Failure::new(

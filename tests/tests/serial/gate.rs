@@ -153,7 +153,8 @@ fn a_report_has_the_statements_and_comes_back_from_the_regression_file() {
         FailureKind::Violation,
         &[],
     );
-    assert_eq!(report, stored);
+    let without_the_round = report.lines().filter(|line| !line.contains("in round"));
+    assert!(without_the_round.eq(stored.lines()), "{report}\n{stored}");
     assert_searched(run(test(), "lost", careful));
 }
 
