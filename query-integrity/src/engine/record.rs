@@ -8,7 +8,7 @@ use super::finding::FORMAT;
 use super::{FaultRecord, Features, Finding, RUNS, Role, Scratch};
 use crate::relation::Law;
 use crate::runner::{Culprit, Evidence, Extension, Problem, Recurrence, Session, Together, Trial};
-use crate::subject::{Answer, Ask, Fault, Outcome, Request, Route, StatementKind, Step};
+use crate::subject::{Answer, Ask, Fault, Outcome, Request, Route, StatementKind, Step, Values};
 
 /// How many further routes decide which of two answers is right.
 const VOTERS: usize = 3;
@@ -32,6 +32,41 @@ impl<S: Scratch> Extension<S> for OnScratch {
 
     fn plan(&self, session: &mut Session<S>, query: S::Query) -> Option<String> {
         session.explain(query)
+    }
+
+    /// An unknown error is a bug if it keeps coming, and the same question is answered along another route.
+    fn weigh_error(
+        &self,
+        session: &mut Session<S>,
+        request: &Request,
+        values: &Values<S::Leaf>,
+        error: Fault,
+    ) -> Fault {
+        let (Fault::Unknown(message), true) = (&error, request.ask.expects_an_answer()) else {
+            return error;
+        };
+        for route in session.subject().witnesses(&request.route, message) {
+            let other = Request {
+                route,
+                ..request.clone()
+            };
+            match session.ask(&other, values) {
+                Ok(Some(_))
+                    if session
+                        .ask(request, values)
+                        .is_err_and(|again| again.cause() == error.cause()) =>
+                {
+                    let way = match &other.route {
+                        Route::Named(name) => format!("via {name}"),
+                        _ => "in the ordinary way".to_owned(),
+                    };
+                    return Fault::Internal(format!("{message}\nthe same query is answered {way}"));
+                }
+                Err(fault) if !fault.is_skipped() => return fault,
+                _ => {}
+            }
+        }
+        error
     }
 
     fn hurry(&self, subject: &mut S, is_hurried: bool) {

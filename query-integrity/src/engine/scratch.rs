@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Adapter, Avoided, Equality, Feature, Features, Finding, Role};
 use crate::relation::Relation;
 use crate::runner::Together;
-use crate::subject::{Answer, Backend, Fault, Request, Values};
+use crate::subject::{Answer, Backend, Fault, Request, Route, Values};
 
 pub(crate) trait Scratch: Adapter<Record = Finding> + Recorder {
     /// The `engine` of a finding file, and the version that answers.
@@ -22,6 +22,11 @@ pub(crate) trait Scratch: Adapter<Record = Finding> + Recorder {
 
     /// The features that are not generated because the engine refused them.
     fn refused_features(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The routes that a correct engine would refuse too, if it gives this unknown `error` along `route`.
+    fn witnesses(&self, _route: &Route, _error: &str) -> Vec<Route> {
         Vec::new()
     }
 

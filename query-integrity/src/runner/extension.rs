@@ -4,7 +4,7 @@ use super::evidence::Evidence;
 use super::failing::Trial;
 use super::problem::Problem;
 use super::session::Session;
-use crate::subject::{Backend, Shrinkable};
+use crate::subject::{Backend, Fault, Request, Shrinkable, Values};
 
 /// Data, and conditions to go with it.
 pub(crate) type Together<S> = (
@@ -22,6 +22,17 @@ pub(crate) trait Extension<S: Backend> {
     /// How the system runs the query, in a few words.
     fn plan(&self, _session: &mut Session<S>, _query: S::Query) -> Option<String> {
         None
+    }
+
+    /// The error that `request` has met, or a bug in its place if other queries show it to be one.
+    fn weigh_error(
+        &self,
+        _session: &mut Session<S>,
+        _request: &Request,
+        _values: &Values<S::Leaf>,
+        error: Fault,
+    ) -> Fault {
+        error
     }
 
     /// Gives statements far less time before they count as hung, or the usual time again.

@@ -431,7 +431,11 @@ impl<'a, S: Backend> Session<'a, S> {
                 }
                 checked => Ok(checked),
             },
-            Err(fault) => Checked::from_fault(fault, Culprit::Query(answers.len())),
+            Err(fault) => {
+                let request = &check.queries[answers.len()].request;
+                let fault = self.extension.weigh_error(self, request, values, fault);
+                Checked::from_fault(fault, Culprit::Query(answers.len()))
+            }
         }
     }
 

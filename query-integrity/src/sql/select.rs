@@ -114,6 +114,18 @@ pub(super) enum Detour {
     PlainCopy,
     /// The other statement that the template of a generated one gives.
     Rewrite,
+    /// With its expressions written in another way, wherever they stand.
+    Restated(Restating),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Restating {
+    /// Each by the rewrite that its template gives.
+    Rewritten,
+    /// Each test inside `CASE`.
+    InsideCase,
+    /// What does not depend on the row is worked out first, and read from a table.
+    Stored,
 }
 
 impl Detour {
@@ -132,6 +144,7 @@ impl Detour {
             | Self::From(_)
             | Self::Wrapped(_)
             | Self::Planner(_)
+            | Self::Restated(_)
             | Self::Setting(_) => Some(2),
             _ => None,
         }
@@ -247,7 +260,7 @@ impl Selects {
         let condition = condition(&request.expr, leaf);
         let columns = match &request.route {
             _ if request.ask == Ask::Count => "count(*)".to_owned(),
-            Route::Named(name) => return Some(self.along(self.way(name)?, &condition)),
+            Route::Named(name) => return Some(self.along(&self.way(name)?.detour, &condition)),
             Route::Main | Route::Fresh | Route::Reference => self.key.join(", "),
         };
         let sql = match request.expr {
@@ -264,7 +277,7 @@ impl Selects {
     }
 
     /// The query for the keys of the rows that `condition` finds.
-    pub(super) fn along(&self, Way { detour, .. }: &Way, condition: &str) -> Statement {
+    pub(super) fn along(&self, detour: &Detour, condition: &str) -> Statement {
         let (key, from) = (self.key.join(", "), &self.from);
         let select = |from: &str, condition: &str| {
             ["SELECT ", &key, " FROM ", from, " WHERE ", condition].concat()
@@ -286,9 +299,11 @@ impl Selects {
             Detour::Having => format!("SELECT {key} FROM {from} GROUP BY {key} HAVING {condition}"),
             Detour::OrderBy(order) => format!("{} ORDER BY {order}", select(from, condition)),
             Detour::From(other) | Detour::Wrapped(other) => select(other, condition),
-            Detour::Planner(_) | Detour::Setting(_) | Detour::PlainCopy | Detour::Rewrite => {
-                select(from, condition)
-            }
+            Detour::Planner(_)
+            | Detour::Setting(_)
+            | Detour::PlainCopy
+            | Detour::Rewrite
+            | Detour::Restated(_) => select(from, condition),
         };
         Statement::new(sql, Some(detour))
     }

@@ -13,6 +13,7 @@ use super::{memory, tampered, test};
 
 /// No statement of the probe has this, so it takes a case to meet it.
 const TRIGGER: &str = "WHERE NOT (NOT (";
+const ON_EVERY_ROUTE: &str = "NOT (NOT (";
 
 fn answering(trigger: &'static str, error: &'static str) -> impl Engine {
     tampered(memory(), move |sql: &str| {
@@ -82,10 +83,15 @@ fn an_unknown_error_is_listed_unless_the_engine_classifies_it() {
             self.1.filter(|_| error.to_string().contains("flux"))
         }
     }
-    let run = |class| scratch(Classified(answering(TRIGGER, "flux 88: too fast"), class));
+    let run = |class| {
+        scratch(Classified(
+            answering(ON_EVERY_ROUTE, "flux 88: too fast"),
+            class,
+        ))
+    };
     let listed = run(None).unwrap().warnings.join("\n");
     assert!(
-        listed.contains("times, such as: flux 88: too fast") && listed.contains(TRIGGER),
+        listed.contains("times, such as: flux 88: too fast") && listed.contains(ON_EVERY_ROUTE),
         "{listed}"
     );
     assert_eq!(run(Some(ErrorClass::Refused)).unwrap().warnings, [""; 0]);
@@ -98,6 +104,49 @@ fn an_unknown_error_is_listed_unless_the_engine_classifies_it() {
         &run(Some(ErrorClass::Crashed)).unwrap_err(),
         FailureKind::Error,
         "crashed the engine",
+    );
+}
+
+#[test]
+fn an_error_along_only_one_route_is_a_failure_unless_it_may_depend_on_the_plan() {
+    let folder = tempfile::tempdir().unwrap();
+    let stored = |cases, error| {
+        let test = test(Relation::Not, cases).regressions(folder.path().join("t.txt"));
+        test.try_run_async(async || Sql::scratch(answering(TRIGGER, error)).await)
+    };
+    for excuse in [
+        "cannot convert 'a'",
+        "this join is not supported",
+        "out of memory",
+    ] {
+        assert!(stored(20, excuse).unwrap().skipped > 0);
+    }
+    let failure = stored(20, "no field c0").unwrap_err();
+    assert_says(
+        &failure,
+        FailureKind::Error,
+        "the same query is answered via CASE",
+    );
+    assert_says(
+        &stored(0, "no field c0").unwrap_err(),
+        FailureKind::Error,
+        "still fails",
+    );
+
+    // One that does not come again was the moment's.
+    let mut has_failed = false;
+    let passing = tampered(memory(), move |sql: &str| {
+        match sql.contains(TRIGGER) && !std::mem::replace(&mut has_failed, true) {
+            true => Err("try again".into()),
+            false => Ok(sql.to_owned()),
+        }
+    });
+    assert!(
+        scratch(passing)
+            .unwrap()
+            .warnings
+            .concat()
+            .contains("try again")
     );
 }
 

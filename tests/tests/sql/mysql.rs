@@ -1,9 +1,7 @@
 //! These need a server, named by `MYSQL_URL`.
 
-use std::time::Duration;
-
 use query_integrity::sql::{Engine, MySql};
-use query_integrity::{Hunt, Relation, Result, Sql};
+use query_integrity::{Relation, Result, Sql};
 
 use super::{tampered, test};
 
@@ -31,15 +29,10 @@ fn its_own_routes_and_its_writes_each_catch_a_fault() {
             "DROP TABLE found",
         ),
     ] {
-        // A hunt, since a test might stop at a real bug first.
-        let hunt = Hunt::new(Duration::MAX)
-            .cases(6)
-            .threads(1)
-            .seed(1)
-            .relations([relation]);
-        let hunted = hunt.run(async || Sql::scratch(replacing(right, wrong).await?).await);
-        let report = hunted.expect_err(right).to_string();
-        assert!(report.contains(shown), "{report}");
+        let failure = test(relation, 20)
+            .try_run_async(async || Sql::scratch(replacing(right, wrong).await?).await)
+            .expect_err(right);
+        assert!(failure.to_string().contains(shown), "{failure}");
     }
 }
 

@@ -1,7 +1,9 @@
 //! The relations for whole statements, and what they ask of an engine.
 
+use std::time::Duration;
+
 use query_integrity::sql::{Dialect, Engine, Setting, Value};
-use query_integrity::{FailureKind, Relation, Result, Sql, Subject, metamorphic};
+use query_integrity::{FailureKind, Hunt, Relation, Result, Sql, Subject, metamorphic};
 use rusqlite::Connection;
 
 use super::{OF_STATEMENTS, memory, replacing, tampered, test};
@@ -209,6 +211,30 @@ fn only_a_reference_sees_an_engine_that_is_always_wrong_in_one_way() {
             && failure.to_string().contains("on the reference"),
         "{failure}"
     );
+}
+
+#[test]
+fn restated_expressions_see_a_form_that_is_wrong_along_every_plan() {
+    for (right, wrong, route) in [
+        (" NOT BETWEEN ", " BETWEEN ", "via equivalent expressions"),
+        // As if its optimiser lost a subquery's filter.
+        (
+            " AS s WHERE s.",
+            " AS s WHERE 1 OR s.",
+            "via each test in CASE",
+        ),
+        // As if it worked out a constant test in one way for a table, and in another for a query.
+        (" AS SELECT (", " AS SELECT NOT (", "via stored parts"),
+    ] {
+        let hunt = Hunt::new(Duration::MAX)
+            .cases(40)
+            .threads(1)
+            .seed(1)
+            .relations([Relation::Routes]);
+        let hunted = hunt.run(async || Sql::scratch(replacing(right, wrong)).await);
+        let report = hunted.expect_err(right).to_string();
+        assert!(report.contains(route), "{report}");
+    }
 }
 
 #[test]

@@ -42,6 +42,14 @@ const ABOUT_A_VALUE: &[&str] = &[
     "malformed json",
     "more than one row",
 ];
+/// Errors with these words may rightly come along one plan and not along another. They are about
+/// a value that only one plan meets, about a limit, or about a hint.
+#[rustfmt::skip]
+const MAY_DEPEND_ON_THE_PLAN: &[&str] = &[
+    "cast", "conver", "truncat", "pars", "invalid", "incorrect", "illegal", "duplicate", "unique", "conflict", "not null",
+    "support", "implement", "allowed", "limit", "exceed", "too many", "too large", "too deep", "too complex",
+    "memory", "disk", "space", "lock", "timeout", "timed out", "cancel", "interrupt", "hint", "index",
+];
 /// An optimiser may fold constants, and then pass on an error about a value under these words.
 const FAILED_RULE: [&str; 2] = ["optimizer rule", "optimiser rule"];
 
@@ -55,6 +63,14 @@ pub(in crate::sql) struct ErrorTable {
 pub(in crate::sql) fn is_about_a_value(message: &str) -> bool {
     let message = message.to_lowercase();
     ABOUT_A_VALUE.iter().any(|phrase| message.contains(phrase))
+}
+
+pub(in crate::sql) fn may_depend_on_the_plan(message: &str) -> bool {
+    let lower = message.to_lowercase();
+    is_about_a_value(message)
+        || MAY_DEPEND_ON_THE_PLAN
+            .iter()
+            .any(|word| lower.contains(word))
 }
 
 impl ErrorTable {

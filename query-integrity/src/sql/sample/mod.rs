@@ -185,7 +185,7 @@ impl<E: Engine> Sample<E> {
             .retain(|way| !(hides_true && way.feature == "IS TRUE"));
         for way in std::mem::take(&mut self.selects.ways) {
             // Not every type can be sorted, and not every engine has every route.
-            let query = self.selects.along(&way, "1 = 0");
+            let query = self.selects.along(&way.detour, "1 = 0");
             match connection.ask(&query.text()).await {
                 Ok(_) => self.selects.ways.push(way),
                 Err(fault) if connection.is_down() => return Err(fault),

@@ -2,8 +2,10 @@
 
 use std::any::Any;
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::restate::Restater;
 use super::schema::{Schema, Table};
 use super::scope::Scope;
 use super::script::{Action, Reading, Script, Tables};
@@ -15,7 +17,7 @@ use crate::engine::{Equality, Features, Role};
 use crate::expr::{Expr, leaves_of};
 use crate::sql::Engine;
 use crate::sql::dialect::Liberty;
-use crate::sql::select::{self, Detour, Selects};
+use crate::sql::select::{self, Detour, Restating, Selects, Way};
 use crate::subject::{Ask, Fault, Request, Route, StatementKind, Values};
 
 pub(super) struct Loaded {
@@ -49,6 +51,16 @@ fn terms<'a>(request: &Request, values: &'a Values<Condition>) -> impl Iterator<
     conditions
         .map(|at| &values.leaves[at].term)
         .chain(statement)
+}
+
+/// The text of each of a request's conditions after `change`, by its place.
+fn changed_leaves(
+    request: &Request,
+    values: &Values<Condition>,
+    mut change: impl FnMut(&Term) -> Term,
+) -> BTreeMap<usize, String> {
+    let write = |at: usize| (at, change(&values.leaves[at].term).sql(Style::default()));
+    leaves_of([&request.expr]).into_iter().map(write).collect()
 }
 
 impl<E: Engine> ScratchTables<E> {
@@ -103,6 +115,7 @@ impl<E: Engine> ScratchTables<E> {
             Some(Detour::PlainCopy) if schema.reads_row_ids() || reads_row_ids() => return None,
             Some(Detour::Wrapped(_)) if reads_row_ids() => return None,
             Some(Detour::PlainCopy) => self.script_on_the_copy(request, values)?,
+            Some(&Detour::Restated(how)) => self.restated_script(how, request, values)?,
             _ => {
                 let leaf = |at: usize| &*values.leaves[at].sql;
                 match generated(request, values) {
@@ -148,19 +161,8 @@ impl<E: Engine> ScratchTables<E> {
     }
 
     fn script_on_the_copy(&self, request: &Request, values: &Values<Condition>) -> Option<Script> {
-        let rewrite = |at: usize| {
-            (
-                at,
-                copy::term(&values.leaves[at].term).sql(Style::default()),
-            )
-        };
-        let leaves = Vec::from_iter(leaves_of([&request.expr]).into_iter().map(rewrite));
-        let leaf = |wanted| {
-            leaves
-                .iter()
-                .find(|(at, _)| *at == wanted)
-                .map_or("", |(_, sql)| sql)
-        };
+        let leaves = changed_leaves(request, values, copy::term);
+        let leaf = |at: usize| leaves[&at].as_str();
         let script = match generated(request, values) {
             Some(generated) => {
                 let detour = Some(&Detour::PlainCopy);
@@ -184,6 +186,67 @@ impl<E: Engine> ScratchTables<E> {
             on: Tables::PlainCopy,
             ..script
         })
+    }
+
+    /// `None` if it would be the ordinary one.
+    fn restated_script(
+        &self,
+        how: Restating,
+        request: &Request,
+        values: &Values<Condition>,
+    ) -> Option<Script> {
+        let Loaded {
+            schema, selects, ..
+        } = self.loaded();
+        let mut restater = Restater::new(how, self.dialect());
+        let leaves = changed_leaves(request, values, |term| restater.term(term));
+        let leaf = |at: usize| leaves[&at].as_str();
+        let generated = generated(request, values).map(|generated| Generated {
+            term: restater.term(&generated.term),
+            ..*generated
+        });
+        let mut script = match &generated {
+            Some(write) if write.kind == StatementKind::Write => {
+                // A store would have to be taken back with the write.
+                if how == Restating::Stored {
+                    return None;
+                }
+                self.statement_script(write, schema, request, &leaf, Some(&Detour::Restated(how)))?
+            }
+            Some(query) => {
+                let from = Detour::From(restater.from(schema));
+                self.statement_script(query, schema, request, &leaf, Some(&from))?
+            }
+            None => {
+                let from = Detour::From(restater.from(schema));
+                let query = selects.along(&from, &select::condition(&request.expr, &leaf));
+                Script::new(vec![(Action::Send(query), Role::Answer)], Reading::Keys)
+            }
+        };
+        for [making, removing] in restater.stores() {
+            script.steps.insert(0, (Action::plain(making), Role::Run));
+            script.steps.push((Action::plain(removing), Role::Undo));
+        }
+        restater.has_changed.then_some(script)
+    }
+
+    /// The routes that have all the forms of `route`, so that an engine which lacks one refuses them too.
+    pub(super) fn routes_that_refuse_alike(&self, route: &Route) -> Vec<Route> {
+        let selects = &self.loaded().selects;
+        let hints = self.dialect().profile().hints.as_ref();
+        let only_steers = |way: &Way| {
+            matches!(way.detour, Detour::Planner(_) | Detour::Setting(_))
+                || hints.is_some_and(|hints| [hints.index, hints.no_index].contains(&way.feature))
+        };
+        let is_unoptimised =
+            |way: &&Way| matches!(way.detour, Detour::HiddenCondition | Detour::PlainCopy);
+        match route {
+            Route::Main => (selects.ways.iter().filter(is_unoptimised))
+                .map(|way| Route::Named(way.name.clone()))
+                .collect(),
+            Route::Named(name) if selects.way(name).is_some_and(only_steers) => vec![Route::Main],
+            _ => Vec::new(),
+        }
     }
 
     fn statement_script<'a>(

@@ -4,7 +4,7 @@
 //! is a tree of them. `compose` draws terms from a `grammar`, a `palette` of values and the `scope`
 //! of a `schema`. `generate` draws a schema, `statement` a query or a write on it, and `simpler`
 //! shrinks them. `workspace` loads a schema and runs a `script`, which `loaded` writes for each
-//! request. `probe` and `promises` learn what the engine can do.
+//! request, perhaps through `restate`. `probe` and `promises` learn what the engine can do.
 
 mod change;
 mod compose;
@@ -20,6 +20,7 @@ mod promises;
 mod recorder;
 mod reference;
 mod replay;
+mod restate;
 mod routes;
 mod row;
 mod schema;
@@ -48,6 +49,7 @@ use self::statement::Generated;
 use self::template::Template;
 use self::term::{Style, Term};
 use self::workspace::Workspace;
+use super::dialect::errors::may_depend_on_the_plan;
 use super::select;
 use super::{Dialect, Engine, Setting, Value};
 use crate::dice::Dice;
@@ -55,8 +57,8 @@ use crate::engine::{Adapter, Avoided, Feature, Finding, Incident, Scratch};
 use crate::relation::Relation;
 use crate::runner::Together;
 use crate::subject::{
-    Abilities, Answer, Backend, Fault, Input, InputKind, Kind, Remarks, Request, Result, Seeds,
-    Shrinkable, StatementKind, Values,
+    Abilities, Answer, Backend, Fault, Input, InputKind, Kind, Remarks, Request, Result, Route,
+    Seeds, Shrinkable, StatementKind, Values,
 };
 
 /// Loading a case takes about as long as three checks.
@@ -407,6 +409,13 @@ impl<E: Engine> Scratch for ScratchTables<E> {
     fn refused_features(&self) -> Vec<String> {
         let left_out = self.support.iter().flat_map(|support| &support.left_out);
         left_out.cloned().collect()
+    }
+
+    fn witnesses(&self, route: &Route, error: &str) -> Vec<Route> {
+        match may_depend_on_the_plan(error) {
+            true => Vec::new(),
+            false => self.routes_that_refuse_alike(route),
+        }
     }
 
     fn hurry(&mut self, is_hurried: bool) {

@@ -17,7 +17,7 @@ use super::term::{Column, Name, ROW_ID, Style, Term};
 use super::workspace::Workspace;
 use super::{copy, statement};
 use crate::dice::Dice;
-use crate::sql::select::{Detour, Way};
+use crate::sql::select::{Detour, Restating, Way};
 use crate::sql::{Dialect, Engine, Setting};
 use crate::subject::Fault;
 
@@ -493,6 +493,12 @@ impl Probe {
             if let Detour::PlainCopy = way.detour {
                 workspace.copy(&schema, &copy).await?;
             }
+            if let Detour::Restated(Restating::Stored) = way.detour {
+                workspace
+                    .execute("CREATE TABLE m0 AS SELECT 1 AS k".to_owned())
+                    .await?;
+                workspace.has_created("m0");
+            }
             (workspace.ask(query).await?.len() == 1)
                 .then_some(())
                 .ok_or_else(unsupported)
@@ -501,9 +507,12 @@ impl Probe {
         for way in &selects.ways {
             let query = match way.detour {
                 _ if wanted.without.contains(&way.feature) => continue,
-                Detour::Rewrite => continue,
-                Detour::PlainCopy => routes::ordinary(&copy).along(way, "k = 1"),
-                _ => selects.along(way, "t0.k = 1"),
+                Detour::Restated(Restating::Stored) => {
+                    selects.along(&way.detour, "t0.k = (SELECT k FROM m0)")
+                }
+                Detour::Rewrite | Detour::Restated(_) => continue,
+                Detour::PlainCopy => routes::ordinary(&copy).along(&way.detour, "k = 1"),
+                _ => selects.along(&way.detour, "t0.k = 1"),
             };
             let attempt =
                 async |workspace: &mut _| finds_the_row(workspace, way, &query.text()).await;

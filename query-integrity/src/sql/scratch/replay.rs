@@ -10,7 +10,7 @@ use super::workspace::Workspace;
 use crate::engine::{Finding, REFERENCE, RUNS, Role};
 use crate::sql::dialect::errors::is_about_a_value;
 use crate::sql::{Dialect, Engine};
-use crate::subject::{Answer, Fault};
+use crate::subject::{Answer, Fault, without_values};
 
 pub(super) async fn replay<E: Engine>(
     workspace: &mut Workspace<E>,
@@ -150,6 +150,14 @@ async fn run<E: Engine>(
                     note_what_to_undo(workspace, &statement.sql);
                 }
                 answer
+            }
+            // It took a second route to show that this error is a bug.
+            Err(Fault::Unknown(message))
+                if (finding.fault.as_ref()).is_some_and(|then| {
+                    without_values(&then.message) == without_values(&message)
+                }) =>
+            {
+                return Err(Fault::Internal(message));
             }
             // The engine has run the statement, and found a fault with a value.
             Err(Fault::Refused(message))

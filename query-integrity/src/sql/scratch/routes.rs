@@ -3,15 +3,16 @@
 use super::schema::{Schema, Source};
 use super::template::Tag;
 use super::term::{Name, Style, Term};
-use crate::sql::select::{Detour, FENCE, Selects};
+use crate::sql::select::{Detour, FENCE, Restating, Selects};
 use crate::sql::{Dialect, Setting};
 
 pub(super) const PLAIN_COPY: &str = "a plain copy";
+const STORING: &str = "CREATE TABLE AS";
 
 /// The features of routes that no template has.
 pub(super) fn features(dialect: Dialect) -> Vec<&'static str> {
     let profile = dialect.profile();
-    let mut features = vec![PLAIN_COPY];
+    let mut features = vec![PLAIN_COPY, STORING];
     features.extend((profile.hints.iter()).flat_map(|hints| [hints.no_index, hints.index]));
     features.extend((!(profile.planner_routes)(false).is_empty()).then_some("planner settings"));
     features
@@ -51,6 +52,13 @@ pub(super) fn all(
     selects.add_planner_settings(dialect, from.0.len() > 1);
     selects.add(PLAIN_COPY, PLAIN_COPY, Detour::PlainCopy);
     selects.add("", "a rewrite", Detour::Rewrite);
+    for (feature, name, how) in [
+        ("", "equivalent expressions", Restating::Rewritten),
+        ("CASE", "each test in CASE", Restating::InsideCase),
+        (STORING, "stored parts", Restating::Stored),
+    ] {
+        selects.add(feature, name, Detour::Restated(how));
+    }
     for setting in settings {
         selects.add("", &setting.name, Detour::Setting(setting.clone()));
     }

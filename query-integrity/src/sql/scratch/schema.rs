@@ -292,6 +292,13 @@ impl View {
 
     /// Its `CREATE VIEW`, or the subquery that stands for it.
     pub(super) fn sql(&self, schema: &Schema) -> String {
+        self.naming.sql(Style::qualified(&[
+            ("name", self.name),
+            ("select", &self.select(schema)),
+        ]))
+    }
+
+    pub(super) fn select(&self, schema: &Schema) -> String {
         let key = self.from.key(schema);
         let slots = [("key", key.as_str())];
         let style = Style::qualified(&slots);
@@ -305,7 +312,7 @@ impl View {
             .as_ref()
             .map(|filter| format!(" WHERE {}", filter.sql(style)))
             .unwrap_or_default();
-        let select = self.shape.sql(Style::qualified(&[
+        self.shape.sql(Style::qualified(&[
             ("key", &key),
             ("span", &self.from.span(schema).to_string()),
             ("columns", &columns),
@@ -315,10 +322,6 @@ impl View {
             ),
             ("from", &self.from.sql(schema)),
             ("where", &filter),
-        ]));
-        self.naming.sql(Style::qualified(&[
-            ("name", self.name),
-            ("select", &select),
         ]))
     }
 }

@@ -71,6 +71,8 @@ pub(super) enum Tag {
     Subquery,
     /// An expression that shrinking tries in place of any other.
     Plain,
+    /// A condition that may have other values than true, false and null.
+    AnyValue,
     PrimaryKey,
     Unique,
     NotNull,
@@ -115,11 +117,12 @@ pub(super) enum Tag {
     OneTable,
 }
 
-const TAGS: [Tag; 26] = {
+const TAGS: [Tag; 27] = {
     use Tag::*;
     [
         Subquery,
         Plain,
+        AnyValue,
         NotNull,
         RowIdType,
         TwoColumns,

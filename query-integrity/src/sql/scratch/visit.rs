@@ -32,7 +32,7 @@ macro_rules! terms {
         }
 
         impl View {
-            fn $terms(& $($mut)? self) -> Vec<& $($mut)? Term> {
+            pub(super) fn $terms(& $($mut)? self) -> Vec<& $($mut)? Term> {
                 let mut terms = vec![& $($mut)? self.naming, & $($mut)? self.shape];
                 terms.extend(self.columns.$iter().map(|(_, term)| term));
                 terms.extend(self.filter.$iter().chain(self.from.$terms()));

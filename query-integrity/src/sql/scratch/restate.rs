@@ -1,0 +1,176 @@
+//! Writes the expressions of a statement in another way that means the same, wherever they stand:
+//! in a condition, a result column, a subquery, a join or a view.
+//!
+//! The other routes change how a statement is planned. These change what is evaluated, and so see
+//! an engine that gets one form wrong along every plan.
+
+use super::schema::{FromClause, Schema, Source};
+use super::template::{Place, Tag, Type};
+use super::term::{Name, SUBQUERY_ALIAS, Style, Term};
+use crate::sql::Dialect;
+use crate::sql::select::Restating;
+
+/// The tables that hold what was worked out first.
+const STORES: [Name; 4] = ["m0", "m1", "m2", "m3"];
+
+pub(super) struct Restater {
+    how: Restating,
+    /// A stored column has another affinity and collation than its expression, so only tests are stored.
+    is_loose: bool,
+    /// The query of each store.
+    stored: Vec<String>,
+    pub(super) has_changed: bool,
+}
+
+impl Restater {
+    pub(super) fn new(how: Restating, dialect: Dialect) -> Self {
+        Self {
+            how,
+            is_loose: dialect.profile().is_loose,
+            stored: Vec::new(),
+            has_changed: false,
+        }
+    }
+
+    /// For each store, the statements that make it and remove it.
+    pub(super) fn stores(&self) -> impl Iterator<Item = [String; 2]> {
+        let statements = |(name, query)| {
+            [
+                format!("CREATE TABLE {name} AS {query}"),
+                format!("DROP TABLE {name}"),
+            ]
+        };
+        STORES.iter().zip(&self.stored).map(statements)
+    }
+
+    pub(super) fn term(&mut self, term: &Term) -> Term {
+        let Some(template) = term.template() else {
+            return self.operands(term);
+        };
+        // In SQLite a `COLLATE` also bears on the expressions around it, by its place among them.
+        let is_collated = |part: &Term| part.template().is_some_and(|it| it.feature == "COLLATE");
+        let may_move = !(self.is_loose && term.has(&is_collated));
+        let is_expression = [Place::Expression, Place::Link].contains(&template.place);
+        let is_test = is_expression
+            && term.ty() == Type::Bool
+            && !term.is(Tag::AnyValue)
+            && (template.ty == Type::Bool || template.place == Place::Link);
+        let style = Style::default();
+        let sql = match self.how {
+            Restating::Rewritten if is_expression && may_move && !template.rewrite.is_empty() => {
+                let rewritten = self.operands(term).rewritten(style);
+                rewritten.and_then(|mut statements| Some(format!("({})", statements.pop()?.sql)))
+            }
+            Restating::InsideCase if is_test => {
+                Some(inside_case(&self.operands(term).operand(style)))
+            }
+            Restating::Stored if is_test && may_move && is_closed(term) => {
+                self.store_value(term).map(|value| inside_case(&value))
+            }
+            Restating::Stored
+                if is_expression && !self.is_loose && term.ty() == Type::Int && is_closed(term) =>
+            {
+                self.store_value(term)
+            }
+            Restating::Stored if is_expression && !self.is_loose => return self.store_rows(term),
+            _ => None,
+        };
+        self.has_changed |= sql.is_some();
+        sql.map_or_else(|| self.operands(term), |sql| Term::literal(sql, term.ty()))
+    }
+
+    fn operands(&mut self, term: &Term) -> Term {
+        term.with_operands(Vec::from_iter(
+            term.operands().iter().map(|operand| self.term(operand)),
+        ))
+    }
+
+    /// The `FROM` clause of `schema`.
+    pub(super) fn from(&mut self, schema: &Schema) -> String {
+        let from = self.joins(&schema.from);
+        let sources = Vec::from_iter(
+            from.0
+                .iter()
+                .map(|source| (source.alias, self.source(source, schema))),
+        );
+        from.sql_with(false, |source| {
+            let written = sources.iter().filter(|(alias, _)| *alias == source.alias);
+            written.map(|(_, sql)| sql.as_str()).collect()
+        })
+    }
+
+    fn joins(&mut self, from: &FromClause) -> FromClause {
+        let source = |source: &Source| Source {
+            join: source.join.as_ref().map(|join| self.term(join)),
+            ..*source
+        };
+        FromClause(from.0.iter().map(source).collect())
+    }
+
+    /// A view is stored as a whole, or else written out.
+    fn source(&mut self, source: &Source, schema: &Schema) -> String {
+        let Some(view) = schema.view(source.relation) else {
+            return source.sql(schema);
+        };
+        if self.how == Restating::Stored
+            && !self.is_loose
+            && let Some(store) = self.store(view.select(schema))
+        {
+            return format!("{store} AS {}", source.alias);
+        }
+        let mut view = view.clone();
+        for term in view.terms_mut() {
+            *term = self.term(term);
+        }
+        format!("({}) AS {}", view.select(schema), source.alias)
+    }
+
+    fn store(&mut self, query: String) -> Option<Name> {
+        let name = STORES.get(self.stored.len())?;
+        self.stored.push(query);
+        self.has_changed = true;
+        Some(name)
+    }
+
+    fn store_value(&mut self, term: &Term) -> Option<String> {
+        let store = self.store(format!("SELECT {} AS v", term.operand(Style::default())))?;
+        Some(format!("(SELECT v FROM {store})"))
+    }
+
+    /// Where a subquery finds the same rows each time, it reads those from a store.
+    fn store_rows(&mut self, term: &Term) -> Term {
+        let place = |letter| {
+            term.template()?
+                .holes
+                .iter()
+                .position(|hole| *hole == letter)
+        };
+        let mut operands = term.operands().to_vec();
+        if let (Some(table), Some(filter)) = (place('f'), place('w'))
+            && !operands[filter].has(&is_from_outside)
+            && let [from, condition] = [table, filter].map(|at| operands[at].sql(Style::default()))
+            && let Some(store) = self.store(format!("SELECT * FROM {from} WHERE {condition}"))
+        {
+            (operands[table], operands[filter]) =
+                (Term::Table(store), Term::literal("TRUE", Type::Bool));
+        }
+        self.operands(&term.with_operands(operands))
+    }
+}
+
+fn inside_case(test: &str) -> String {
+    format!("CASE {test} WHEN TRUE THEN TRUE WHEN FALSE THEN FALSE END")
+}
+
+fn is_from_outside(part: &Term) -> bool {
+    matches!(part, Term::Column(column) if column.source != SUBQUERY_ALIAS)
+}
+
+/// Whether it has one value for all rows: it uses no column but those of its own subqueries.
+fn is_closed(term: &Term) -> bool {
+    match term {
+        Term::Column(_) => false,
+        _ if term.has_hole('f') => !term.has(&is_from_outside),
+        _ => term.operands().iter().all(is_closed),
+    }
+}
