@@ -149,6 +149,9 @@ pub(super) struct Hunt {
     /// A setting of a SQL engine that must change no answer, with the statements that make and undo it; may be repeated
     #[arg(long, num_args = 3, value_names = ["NAME", "ON", "OFF"])]
     pub(super) route: Vec<String>,
+    /// Also generate the functions and forms of SQL in this file
+    #[arg(long, value_name = "FILE")]
+    pub(super) templates: Option<PathBuf>,
     #[command(flatten)]
     pub(super) choice: Choice,
     #[command(flatten)]

@@ -121,9 +121,9 @@ fn dispatch(args: &Args, console: &Console, totals: &mut Totals) -> Result<(), S
     let reference = (engines.reference.as_deref())
         .map(|url| Named::by_url(url, None).map_err(|cause| format!("--reference: {cause}")))
         .transpose()?;
-    let routes = match &args.command {
-        Some(Command::Hunt(hunt)) => &hunt.route[..],
-        _ => &[],
+    let (routes, templates) = match &args.command {
+        Some(Command::Hunt(hunt)) => (&hunt.route[..], hunt.templates.as_deref()),
+        _ => (&[][..], None),
     };
     let another_family = || {
         Err("--reference must be an engine of the same kind: both SQL, or both MongoDB".to_owned())
@@ -135,6 +135,8 @@ fn dispatch(args: &Args, console: &Console, totals: &mut Totals) -> Result<(), S
                 Some(Named::Sql(reference)) => Some(reference),
                 None => None,
             };
+            let templates =
+                templates.map_or(Ok(String::new()), |file| database.read_templates(file))?;
             let settings = || {
                 routes
                     .chunks(3)
@@ -142,13 +144,15 @@ fn dispatch(args: &Args, console: &Console, totals: &mut Totals) -> Result<(), S
             };
             let open = async || {
                 Ok(database
-                    .scratch(reference, rules.as_ref())
+                    .scratch(reference, rules.as_ref(), &templates)
                     .await?
                     .with_settings(settings()))
             };
             on_scratch(&open, engines, args, console, totals)
         }
-        Named::MongoDb(_) if !routes.is_empty() => Err("--route is for SQL engines".to_owned()),
+        Named::MongoDb(_) if !routes.is_empty() || templates.is_some() => {
+            Err("--route and --templates are for SQL engines".to_owned())
+        }
         Named::MongoDb(server) => {
             let reference = match &reference {
                 Some(Named::Sql(_)) => return another_family(),

@@ -11,7 +11,9 @@ use super::sqlite_file::{Reader, SqliteFile};
 use super::target::{Purpose, Source, Target};
 use crate::engine::{Contents, ErrorRules, Object, ObjectKind};
 use crate::sql::drivers::shell::Shell;
-use crate::sql::{self, Dialect, ErrorClass, External, Memo, MySql, Sample, ScratchTables, Value};
+use crate::sql::{
+    self, Dialect, ErrorClass, External, Memo, MySql, Sample, ScratchTables, Templates, Value,
+};
 use crate::subject::{Fault, Result, describe};
 
 pub(super) enum Database {
@@ -111,13 +113,29 @@ impl Database {
         })
     }
 
+    /// The text of `--templates`. A mistake in it is named before any engine starts.
+    pub(super) fn read_templates(&self, file: &Path) -> Result<String, String> {
+        let dialect = match self {
+            Database::Sqlite { .. } => Dialect::Sqlite,
+            Database::Postgres(_) => Dialect::Postgres,
+            Database::MySql { .. } => Dialect::MySql,
+            Database::External { dialect, .. } => *dialect,
+        };
+        let text = std::fs::read_to_string(file)
+            .map_err(|error| format!("cannot read {}: {error}", file.display()))?;
+        Templates::with(dialect, &text)
+            .map_err(|mistake| format!("{}, {mistake}", file.display()))?;
+        Ok(text)
+    }
+
     /// The subject for a hunt or a replay. Each thread makes its own, and a new one after a crash.
     pub(super) async fn scratch(
         &self,
         reference: Option<&Self>,
         rules: Option<&ErrorRules>,
+        templates: &str,
     ) -> Result<ScratchTables<WithRules>> {
-        let with_rules = |driver| WithRules(driver, rules.cloned());
+        let with_rules = |driver| WithRules(driver, rules.cloned(), templates.to_owned());
         let reference = match reference {
             Some(reference) => Some(
                 reference
@@ -228,8 +246,8 @@ impl sql::Engine for Driver {
     }
 }
 
-/// A driver, with what `--bug` and `--expected` say of its errors.
-pub(super) struct WithRules(Driver, Option<ErrorRules>);
+/// A driver, with what `--bug` and `--expected` say of its errors, and the text of `--templates`.
+pub(super) struct WithRules(Driver, Option<ErrorRules>, String);
 
 impl sql::Engine for WithRules {
     fn dialect(&self) -> Dialect {
@@ -251,5 +269,9 @@ impl sql::Engine for WithRules {
 
     fn interrupter(&self) -> Option<Box<dyn Fn() + Send>> {
         self.0.interrupter()
+    }
+
+    fn templates(&self) -> &str {
+        &self.2
     }
 }

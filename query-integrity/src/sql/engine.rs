@@ -45,6 +45,12 @@ pub trait Engine {
     fn settings(&self) -> Vec<Setting> {
         Vec::new()
     }
+
+    /// Its own functions and forms, which are generated beside the dialect's. They are written
+    /// as in the file that the command takes with `--templates`.
+    fn templates(&self) -> &str {
+        ""
+    }
 }
 
 /// A setting of an engine that changes how it runs a statement, and must not change the answer.
@@ -106,6 +112,10 @@ impl<E: Engine, R: Engine> Engine for Either<E, R> {
 
     fn settings(&self) -> Vec<Setting> {
         either!(self, engine => engine.settings())
+    }
+
+    fn templates(&self) -> &str {
+        either!(self, engine => engine.templates())
     }
 }
 

@@ -25,7 +25,7 @@ pub use engine::{Engine, ErrorClass, Setting};
 pub(crate) use sample::Sample;
 #[cfg(feature = "cli")]
 pub(crate) use sample::contents;
-pub(crate) use scratch::ScratchTables;
+pub(crate) use scratch::{ScratchTables, Templates};
 pub use value::Value;
 
 use self::engine::Either;

@@ -228,3 +228,32 @@ fn a_server_that_does_not_start_is_an_error_with_its_last_words() {
         "before the server answered\n  no such folder",
     );
 }
+
+#[test]
+fn an_authors_templates_are_generated_and_checked() {
+    let folder = tempfile::tempdir().unwrap();
+    let manual = include_str!("../../../docs/hunts.md").split("```text\n");
+    let mut blocks = manual.filter_map(|rest| rest.split("```").next());
+    let sample = blocks
+        .find(|block| block.starts_with("[expression"))
+        .unwrap();
+    let hunt = "hunt --templates mine.txt --relation routes --seed 1 --threads 1 --cases 1000";
+    for (text, status, words) in [
+        (sample.to_owned(), 0, "0 features refused"),
+        (sample.replace("< 1", "< 2"), 1, "it takes: empty"),
+        (sample.replace("ltrim", "left_trim"), 0, "`left_trim(…, …)`"),
+        (
+            sample.replace("$T", "$Q"),
+            2,
+            "mine.txt, line 2: there is no hole `$Q`",
+        ),
+    ] {
+        fs::write(folder.path().join("mine.txt"), text).unwrap();
+        expect(
+            folder.path(),
+            &Vec::from_iter(hunt.split(' ')),
+            status,
+            words,
+        );
+    }
+}

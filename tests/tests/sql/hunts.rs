@@ -325,3 +325,36 @@ fn the_sqllogictest_file_fails_on_the_engine_and_passes_once_that_is_fixed() {
     );
     run(str::to_owned).unwrap();
 }
+
+#[test]
+fn a_combination_that_is_always_refused_is_soon_drawn_less() {
+    // The probe tries a form alone, and along no route, so it meets neither of these.
+    let refusals: [fn(&str) -> bool; 2] = [
+        |sql| sql.contains("WHERE CASE WHEN") && sql.contains(" LIKE "),
+        |sql| sql.contains("LEFT JOIN t1") && !sql.starts_with("CREATE"),
+    ];
+    for is_refused in refusals {
+        let sent = std::sync::Mutex::new(Vec::new());
+        let hunt = |refuses: bool| {
+            let engine = async || {
+                Sql::scratch(tampered(memory(), |sql: &str| {
+                    sent.lock().unwrap().push(is_refused(sql));
+                    match refuses && is_refused(sql) {
+                        true => Err("syntax error".into()),
+                        false => Ok(sql.to_owned()),
+                    }
+                }))
+                .await
+            };
+            // The bundled SQLite has bugs, so there may well be findings.
+            let _ = in_cases(80, Relation::Routes).without("R*Tree").run(engine);
+            let sent = std::mem::take(&mut *sent.lock().unwrap());
+            sent.into_iter().filter(|is_refused| *is_refused).count()
+        };
+        let (usually, refused) = (hunt(false), hunt(true));
+        assert!(
+            refused > 0 && refused * 4 < usually,
+            "{refused} of {usually}"
+        );
+    }
+}

@@ -55,11 +55,9 @@ impl Dialect {
             .expect("no other dialect gets a connection to the user's data")
     }
 
-    /// The lines of the templates that all dialects share, and then of its own.
-    pub(super) fn templates(self) -> impl Iterator<Item = &'static str> {
-        include_str!("templates.txt")
-            .lines()
-            .chain(self.profile().templates.lines())
+    /// The file of the templates that all dialects share, and then its own.
+    pub(super) fn templates(self) -> [&'static str; 2] {
+        [include_str!("templates.txt"), self.profile().templates]
     }
 
     /// Says which of a table's indexes `error`, a sign of damage, comes from, if that can be known.

@@ -516,7 +516,7 @@ mod tests {
         let is_kept = |template: &&Template| {
             template.place != Place::Expression || template.text == "$b AND $b"
         };
-        let templates = Vec::from_iter(Template::all(Dialect::Postgres).iter().filter(is_kept));
+        let templates = Vec::from_iter(Template::all(Dialect::Postgres).filter(is_kept));
         let (grammar, mut dice) = (Grammar::new(Dialect::Postgres, &templates), Dice::new(1, 0));
         let (palette, scope) = (
             Palette::draw(&grammar, Default::default(), &mut dice),

@@ -81,8 +81,8 @@ fn is_test(term: &Term) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use super::super::Templates;
     use super::super::generate::tests::schemas;
-    use super::super::template::Template;
     use super::*;
     use crate::sql::Dialect;
     use crate::sql::dialect::Liberty;
@@ -90,7 +90,7 @@ mod tests {
     #[test]
     fn every_feature_of_a_case_or_a_liberty_is_in_the_vocabulary() {
         for dialect in Dialect::ALL {
-            let vocabulary = Template::vocabulary(dialect);
+            let vocabulary = &Templates::of(dialect).vocabulary;
             let of_cases = schemas(dialect).flat_map(|schema| of_schema(&schema, true));
             let of_liberties = (dialect.profile().liberties.iter())
                 .flat_map(|liberty| liberty.features.concat())

@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::refusals::{self, Ingredients};
 use super::restate::Restater;
 use super::schema::{Schema, Table};
 use super::scope::Scope;
@@ -109,6 +110,11 @@ impl<E: Engine> ScratchTables<E> {
             Route::Named(name) => Some(&selects.way(name)?.detour),
             Route::Main | Route::Fresh | Route::Reference => None,
         };
+        let ingredients = self.ingredients(request, values);
+        // What is avoided in the ordinary way has been drawn less already.
+        if self.refusals.has_given_up() || detour.is_some() && self.refusals.avoids(&ingredients) {
+            return None;
+        }
         let reads_row_ids = || terms(request, values).any(Term::reads_row_ids);
         let mut script = match detour {
             // The copy has row ids of its own.
@@ -157,7 +163,20 @@ impl<E: Engine> ScratchTables<E> {
             }
             script.on = Tables::Reference;
         }
-        Some(script)
+        Some(Script {
+            ingredients,
+            writes: is_a_write,
+            ..script
+        })
+    }
+
+    fn ingredients(&self, request: &Request, values: &Values<Condition>) -> Ingredients {
+        match &request.route {
+            _ if !self.refusals.is_learning() || !request.ask.expects_an_answer() => Vec::new(),
+            Route::Main => refusals::of_terms(terms(request, values)),
+            Route::Named(name) => refusals::of_route(name, terms(request, values)),
+            Route::Fresh | Route::Reference => Vec::new(),
+        }
     }
 
     fn script_on_the_copy(&self, request: &Request, values: &Values<Condition>) -> Option<Script> {

@@ -1,10 +1,10 @@
 //! The subject that generates its own schema, rows and conditions.
 //!
-//! Modules depend on those before them: `template` reads the templates of generated SQL, and a `term`
+//! Modules depend on those before them: `template_file` reads the templates of generated SQL, and a `term`
 //! is a tree of them. `compose` draws terms from a `grammar`, a `palette` of values and the `scope`
 //! of a `schema`. `generate` draws a schema, `statement` a query or a write on it, and `simpler`
 //! shrinks them. `workspace` loads a schema and runs a `script`, which `loaded` writes for each
-//! request, perhaps through `restate`. `probe` and `promises` learn what the engine can do.
+//! request, perhaps through `restate`. `probe` and `promises` learn what the engine can do, and `refusals` goes on learning.
 
 mod change;
 mod compose;
@@ -15,10 +15,12 @@ mod grammar;
 mod loaded;
 mod notation;
 mod palette;
+mod plans;
 mod probe;
 mod promises;
 mod recorder;
 mod reference;
+mod refusals;
 mod replay;
 mod restate;
 mod routes;
@@ -30,11 +32,12 @@ mod simpler;
 mod statement;
 mod swarm;
 mod template;
+mod template_file;
 mod term;
 mod visit;
 mod workspace;
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 use self::compose::Composer;
@@ -42,14 +45,15 @@ use self::grammar::Grammar;
 use self::loaded::Loaded;
 use self::probe::{Support, Tries};
 use self::reference::Reference;
+use self::refusals::Refusals;
 use self::row::ResultRow;
 use self::schema::Schema;
 use self::script::{Script, Tables};
 use self::statement::Generated;
-use self::template::Template;
+pub(crate) use self::template_file::Templates;
 use self::term::{Style, Term};
 use self::workspace::Workspace;
-use super::dialect::errors::may_depend_on_the_plan;
+use super::dialect::errors::{is_about_a_value, may_depend_on_the_plan};
 use super::select;
 use super::{Dialect, Engine, Setting, Value};
 use crate::dice::Dice;
@@ -69,7 +73,11 @@ pub(crate) struct ScratchTables<E> {
     reference: Option<Reference<E>>,
     version: String,
     settings: Vec<Setting>,
+    templates: &'static Templates,
     avoided: Avoided,
+    refusals: Refusals,
+    /// A schema has been drawn since the last load.
+    has_drawn: Cell<bool>,
     tries: Tries,
     /// `None` until the probe is done.
     support: Option<Support>,
@@ -109,6 +117,8 @@ impl<E: Engine> ScratchTables<E> {
         drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
 
         let settings = engine.settings();
+        let templates = Templates::with(engine.dialect(), engine.templates())
+            .map_err(|mistake| format!("the engine's templates, {mistake}"))?;
         let mut workspace = Workspace::open(engine).await?;
         probe::basics(&mut workspace).await?;
         let version = workspace
@@ -133,7 +143,10 @@ impl<E: Engine> ScratchTables<E> {
             reference,
             version,
             settings,
+            templates,
             avoided: Avoided::default(),
+            refusals: Refusals::default(),
+            has_drawn: Cell::new(false),
             tries: Tries::default(),
             support: None,
             loaded: None,
@@ -169,14 +182,11 @@ impl<E: Engine> ScratchTables<E> {
             .without(&self.loaded().schema.palette.off)
     }
 
-    fn compose(
-        &self,
-        dice: &mut Dice,
-        draw: impl FnOnce(Composer) -> Term,
-    ) -> Shrinkable<Condition> {
+    fn compose(&self, dice: &mut Dice, draw: impl Fn(Composer) -> Term) -> Shrinkable<Condition> {
         let Loaded { schema, scope, .. } = self.loaded();
-        let term = draw(Composer::new(&self.grammar(), &schema.palette, scope, dice));
-        Condition::shrinkable(term)
+        let grammar = self.grammar();
+        let draw = || draw(Composer::new(&grammar, &schema.palette, scope, dice));
+        Condition::shrinkable(self.refusals.draw(draw, |term| refusals::of_terms([term])))
     }
 }
 
@@ -206,6 +216,7 @@ impl<E: Engine> Backend for ScratchTables<E> {
 
     async fn start(&mut self) -> Result<(), Fault> {
         let wanted = probe::Wanted {
+            templates: &self.templates.all,
             without: &self.avoided.left_out,
             settings: &self.settings,
         };
@@ -221,11 +232,17 @@ impl<E: Engine> Backend for ScratchTables<E> {
 
     fn draw_data(&self, seeds: &mut Seeds) -> Result<Option<Shrinkable<Rc<Schema>>>, Fault> {
         let (grammar, dice) = (&self.support().grammar, &mut seeds.dice);
-        let off = swarm::draw(self.dialect(), &self.avoided, dice);
-        Ok(Some(shrinkable(generate::schema(grammar, off, dice))))
+        let off = swarm::draw(&self.templates.vocabulary, &self.avoided, dice);
+        let draw = || generate::schema(grammar, off.clone(), dice);
+        self.has_drawn.set(true);
+        Ok(Some(shrinkable(
+            self.refusals.draw(draw, refusals::of_schema),
+        )))
     }
 
     async fn load(&mut self, schema: Rc<Schema>) -> Result<(), Fault> {
+        self.refusals
+            .begin_case(self.has_drawn.take().then_some(&schema));
         let mut outcome = self.workspace.load(&schema).await;
         if let (Ok(()), Some(check)) = (&outcome, self.support().integrity_check) {
             outcome = self.workspace.check_integrity(check).await;
@@ -274,7 +291,10 @@ impl<E: Engine> Backend for ScratchTables<E> {
             ));
         };
         let Loaded { schema, scope, .. } = self.loaded();
-        let generated = Generated::draw(kind, &self.grammar(), schema, scope, &mut seeds.dice);
+        let draw = || Generated::draw(kind, &self.grammar(), schema, scope, &mut seeds.dice);
+        let generated = self
+            .refusals
+            .draw(draw, |generated| refusals::of_terms([&generated.term]));
         Ok(Shrinkable::input_with_simpler(generated))
     }
 
@@ -298,7 +318,15 @@ impl<E: Engine> Backend for ScratchTables<E> {
             Some(reference) if script.on == Tables::Reference => {
                 reference.run(&self.workspace, setup, &script).await
             }
-            _ => self.workspace.run(&script).await,
+            _ => {
+                let answer = self.workspace.run(&script).await;
+                // A write that breaks a constraint is worth sending.
+                let is_lacking = |fault: &Fault| {
+                    fault.is_skipped() && !(script.writes && is_about_a_value(fault.message()))
+                };
+                (self.refusals).note(&script.ingredients, answer.as_ref().is_err_and(is_lacking));
+                answer
+            }
         }
     }
 
@@ -370,7 +398,8 @@ impl<E: Engine> Adapter for ScratchTables<E> {
         if script.on == Tables::PlainCopy {
             self.make_the_copy().await.ok()?;
         }
-        self.workspace.connection.explain(script.query()?).await
+        let plans = self.support.as_ref()?.plans?;
+        self.workspace.plan(script.query()?, plans).await
     }
 
     fn take_incidents(&mut self) -> Vec<Incident> {
@@ -398,7 +427,7 @@ impl<E: Engine> Scratch for ScratchTables<E> {
         let of_routes = routes::features(self.dialect())
             .into_iter()
             .map(Feature::optional);
-        let of_templates = Template::vocabulary(self.dialect()).iter().copied();
+        let of_templates = self.templates.vocabulary.iter().copied();
         of_templates.chain(of_routes).collect()
     }
 

@@ -1,5 +1,7 @@
 //! Reads the notation of one template, which `sql/dialect/templates.txt` explains.
 
+const MOST_ALTERNATIVES: usize = 1000;
+
 pub(super) enum Piece {
     Text(String),
     Slot(String),
@@ -18,25 +20,38 @@ pub(super) enum Piece {
 
 /// The texts that `{a|b}` stands for, each with its rewrite. The first group of the rewrite goes
 /// with the first of the text, and so on.
-pub(super) fn alternatives(text: &str, rewrite: &str) -> Vec<(String, String)> {
-    fn group(text: &str) -> Option<(&str, Vec<&str>, &str)> {
-        let (before, rest) = text.split_once('{')?;
-        let (choices, after) = rest.split_once('}').expect("a brace is closed");
-        Some((before, choices.split('|').collect(), after))
+pub(super) fn alternatives(text: &str, rewrite: &str) -> Result<Vec<(String, String)>, String> {
+    /// What stands before the first group, its choices, and what follows.
+    type Group<'a> = (&'a str, Vec<&'a str>, &'a str);
+    fn group(text: &str) -> Result<Option<Group<'_>>, &'static str> {
+        let Some((before, rest)) = text.split_once('{') else {
+            return Ok(None);
+        };
+        let (choices, after) = rest.split_once('}').ok_or("a brace is not closed")?;
+        Ok(Some((before, choices.split('|').collect(), after)))
     }
-    let Some((before, choices, after)) = group(text) else {
-        assert!(
-            !rewrite.contains('{'),
-            "a group of {rewrite} has no partner"
-        );
-        return vec![(text.to_owned(), rewrite.to_owned())];
-    };
-    let (other_before, others, other_after) =
-        group(rewrite).unwrap_or((rewrite, vec![""; choices.len()], ""));
-    assert_eq!(choices.len(), others.len(), "groups pair up in {text}");
-    let ends = alternatives(after, other_after);
+    let ((before, choices, after), (other_before, others, other_after)) =
+        match (group(text)?, group(rewrite)?) {
+            (None, None) => return Ok(vec![(text.to_owned(), rewrite.to_owned())]),
+            (Some(ours), None) => {
+                let nothing = vec![""; ours.1.len()];
+                (ours, (rewrite, nothing, ""))
+            }
+            (Some(ours), Some(theirs)) if ours.1.len() == theirs.1.len() => (ours, theirs),
+            _ => {
+                return Err(
+                    "the groups of the rewrite do not pair up with the template's".to_owned(),
+                );
+            }
+        };
+    let ends = alternatives(after, other_after)?;
+    if choices.len() * ends.len() > MOST_ALTERNATIVES {
+        return Err(format!(
+            "a line may have at most {MOST_ALTERNATIVES} alternatives"
+        ));
+    }
     let pairs = choices.into_iter().zip(others);
-    pairs
+    Ok(pairs
         .flat_map(|(choice, other)| {
             ends.iter().map(move |(end, other_end)| {
                 (
@@ -45,11 +60,11 @@ pub(super) fn alternatives(text: &str, rewrite: &str) -> Vec<(String, String)> {
                 )
             })
         })
-        .collect()
+        .collect())
 }
 
 /// Adds the letter of each new hole to `holes`.
-pub(super) fn pieces(text: &str, holes: &mut Vec<char>) -> Vec<Piece> {
+pub(super) fn pieces(text: &str, holes: &mut Vec<char>) -> Result<Vec<Piece>, String> {
     let (mut pieces, mut done) = (Vec::new(), 0);
     for (at, sign) in text.match_indices(['$', '@']) {
         let word = text[at + 1..]
@@ -65,10 +80,18 @@ pub(super) fn pieces(text: &str, holes: &mut Vec<char>) -> Vec<Piece> {
             pieces.push(Piece::Slot(word.to_owned()));
             continue;
         }
-        let number = word.parse().unwrap_or_else(|_| {
-            holes.push(letter);
-            holes.len()
-        });
+        let number = match word.parse() {
+            Ok(number) if (1..=holes.len()).contains(&number) => number,
+            Err(_) if word.len() == 1 => {
+                holes.push(letter);
+                holes.len()
+            }
+            _ => {
+                return Err(format!(
+                    "`${word}` is no hole: write one letter, or the number of an earlier hole"
+                ));
+            }
+        };
         let (before, after) = (&text[..at], &text[done..]);
         let opens = before.is_empty()
             || ["(", ", ", "WHERE ", " ON ", "WHEN ", "SELECT "]
@@ -84,7 +107,7 @@ pub(super) fn pieces(text: &str, holes: &mut Vec<char>) -> Vec<Piece> {
         });
     }
     push_text(&text[done..], &mut pieces);
-    pieces
+    Ok(pieces)
 }
 
 fn push_text(text: &str, pieces: &mut Vec<Piece>) {

@@ -9,6 +9,7 @@ use std::rc::Rc;
 use super::compose::Composer;
 use super::grammar::Grammar;
 use super::palette::{self, Palette};
+use super::plans::Plans;
 use super::promises::CONSTRAINTS;
 use super::routes;
 use super::schema::{Definition, FromClause, Index, Part, Row, Schema, Source, Table, View};
@@ -32,6 +33,8 @@ pub(super) struct Support {
     pub(super) switches: Vec<Setting>,
     /// The query that checks a database for damage, if the engine has one.
     pub(super) integrity_check: Option<&'static str>,
+    /// `None` if the engine shows none.
+    pub(super) plans: Option<Plans>,
     /// All that is lacking, for the user.
     pub(super) left_out: Vec<String>,
     pub(super) ignored_constraints: Vec<String>,
@@ -39,6 +42,7 @@ pub(super) struct Support {
 
 /// What is to be tried at all. A feature that the user leaves out may be one that crashes the engine.
 pub(super) struct Wanted<'a> {
+    pub(super) templates: &'a [&'static Template],
     pub(super) without: &'a [&'static str],
     pub(super) settings: &'a [Setting],
 }
@@ -117,11 +121,11 @@ pub(super) async fn probe<E: Engine>(
 ) -> Result<Support, Fault> {
     tries.next = 0;
     let dialect = workspace.connection.dialect;
-    let all: Vec<_> = Template::all(dialect).iter().collect();
+    let all = wanted.templates;
     let mut probe = Probe {
         dialect,
-        grammar: Grammar::new(dialect, &all),
-        base: base(dialect, &all, &[]),
+        grammar: Grammar::new(dialect, all),
+        base: base(dialect, all, &[]),
     };
     if !tries
         .accepts(workspace, &[], async |workspace| {
@@ -158,7 +162,7 @@ pub(super) async fn probe<E: Engine>(
         .filter(|template| template.place == Place::Type)
     {
         let attempt =
-            async |workspace: &mut _| works(workspace, &base(dialect, &all, &[template])).await;
+            async |workspace: &mut _| works(workspace, &base(dialect, all, &[template])).await;
         accepted.extend(tries.accepts_template(workspace, template, attempt).await?);
     }
     let mut types: Vec<_> = accepted
@@ -168,7 +172,7 @@ pub(super) async fn probe<E: Engine>(
         .collect();
     types.sort_by_key(|template| (template.ty != Type::Int, template.ty as usize));
     types.dedup_by_key(|template| template.ty);
-    probe.base = base(dialect, &all, &types);
+    probe.base = base(dialect, all, &types);
 
     let mut is_loaded = false;
     let mut ask = async |workspace: &mut Workspace<E>, query: Option<String>| {
@@ -200,6 +204,21 @@ pub(super) async fn probe<E: Engine>(
             .ok_or_else(unsupported)
     };
     let checks_integrity = tries.accepts(workspace, &[], says_ok).await?;
+    let mut plans = None;
+    for explain in [dialect.profile().explain, "EXPLAIN"] {
+        let query = Some(format!("{explain} SELECT k FROM t0"));
+        let attempt = async |workspace: &mut _| ask(workspace, query).await.map(drop);
+        if tries.accepts(workspace, &[], attempt).await? {
+            let is_own = explain == dialect.profile().explain
+                && workspace.connection.is_the_dialects_own().await;
+            plans = Some(if is_own {
+                Plans::OfTheDialect
+            } else {
+                Plans::InAnyForm(explain)
+            });
+            break;
+        }
+    }
     let is_in_queries = |template: &Template| {
         matches!(
             template.place,
@@ -265,6 +284,7 @@ pub(super) async fn probe<E: Engine>(
         grammar,
         closed_routes,
         switches,
+        plans,
         integrity_check: integrity_check.filter(|_| checks_integrity),
         left_out,
         ignored_constraints: ignored.iter().map(|it| it.name.to_owned()).collect(),
@@ -347,7 +367,6 @@ impl Probe {
 
     fn tagged(&self, place: Place, tag: Tag) -> Option<Term> {
         Template::all(self.dialect)
-            .iter()
             .find(|template| template.place == place && template.is(tag))
             .map(Term::of)
     }

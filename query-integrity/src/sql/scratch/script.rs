@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::refusals::Ingredients;
 use super::row::ResultRow;
 use super::workspace::Workspace;
 use crate::engine::{Equality, Role};
@@ -17,6 +18,9 @@ pub(crate) struct Script {
     pub(super) steps: Vec<(Action, Role)>,
     pub(super) reading: Reading,
     pub(super) on: Tables,
+    /// Those that are blamed if it is refused.
+    pub(super) ingredients: Ingredients,
+    pub(super) writes: bool,
 }
 
 #[derive(Clone)]
@@ -69,6 +73,8 @@ impl Script {
             steps,
             reading,
             on: Tables::Loaded,
+            ingredients: Vec::new(),
+            writes: false,
         }
     }
 

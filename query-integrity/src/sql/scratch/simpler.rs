@@ -106,7 +106,7 @@ fn plain_expressions(term: &Term) -> Vec<Term> {
     ];
     let is_test = own.ty == Type::Bool || own.place == Place::Link;
     // Only earlier features, so that shrinking comes to an end.
-    let earlier = Template::all(own.dialect).iter();
+    let earlier = Template::all(own.dialect);
     let earlier = earlier.take_while(|plain| plain.feature != own.feature);
     earlier
         .filter(|plain| plain.is(Tag::Plain) && (plain.ty == Type::Bool) == is_test)

@@ -1,16 +1,15 @@
 //! Chooses the features that one case does without. The rest then meet each other more often, and
 //! known bugs are met less often.
 
-use super::template::{FeatureSet, Template};
+use super::template::FeatureSet;
 use crate::dice::Dice;
-use crate::engine::Avoided;
-use crate::sql::Dialect;
+use crate::engine::{Avoided, Feature};
 
 /// How often, in percent, a case does without a random half of all features. This is swarm testing.
 const HALVED: usize = 50;
 
-pub(super) fn draw(dialect: Dialect, avoided: &Avoided, dice: &mut Dice) -> FeatureSet {
-    let (vocabulary, is_halved) = (Template::vocabulary(dialect), dice.percent(HALVED));
+pub(super) fn draw(vocabulary: &[Feature], avoided: &Avoided, dice: &mut Dice) -> FeatureSet {
+    let is_halved = dice.percent(HALVED);
     let mut off = Vec::from_iter(vocabulary.iter().map(|_| is_halved && dice.percent(50)));
     for cause in avoided.draw(dice) {
         let mut places = Vec::from_iter(

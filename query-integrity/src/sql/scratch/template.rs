@@ -1,11 +1,10 @@
 //! The templates that all generated SQL is made of. They are listed in each `templates.txt` under `sql/dialect/`.
 
 use std::rc::Rc;
-use std::sync::LazyLock;
 use std::{fmt, ptr};
 
-use super::notation::{Piece, alternatives, is_closed, pieces};
-use crate::engine::Feature;
+use super::notation::Piece;
+use super::template_file::Templates;
 use crate::sql::Dialect;
 
 /// Where a template may stand.
@@ -47,6 +46,46 @@ pub(super) enum Place {
     Setting,
     /// A statement that comes after them.
     Statistics,
+}
+
+impl Place {
+    /// The slots that are filled there.
+    pub(super) fn slots(self) -> &'static [&'static str] {
+        match self {
+            Self::Window | Self::Total | Self::Aggregate | Self::Part => &["key"],
+            Self::Values | Self::Groups | Self::Order => {
+                &["key", "from", "where", "condition", "fence"]
+            }
+            Self::Constraint => &["parts"],
+            Self::Table => &["name", "columns", "names"],
+            Self::Index => &["name", "table", "parts"],
+            Self::Join => &["source"],
+            Self::View => &["key", "span", "columns", "positions", "from", "where"],
+            Self::Naming => &["name", "select"],
+            Self::Change => &[
+                "table", "range", "shift", "fresh", "copies", "unique", "rival", "rivals", "found",
+            ],
+            Self::Statistics => &["table"],
+            Self::Expression
+            | Self::Link
+            | Self::Value
+            | Self::Type
+            | Self::Key
+            | Self::Column
+            | Self::Setting => &[],
+        }
+    }
+
+    /// Whether a hole with this letter can be filled there.
+    pub(super) fn fills(self, hole: char) -> bool {
+        use Place::*;
+        match hole {
+            _ if [Value, Type, Key, Part, Naming, Setting, Statistics].contains(&self) => false,
+            'l' | 'k' | 'E' => self == Change,
+            'f' => [Expression, Values, Groups, Order, Change].contains(&self),
+            _ => "xzXZcCVLbqSpgsuvwoehmW".contains(hole) || self::Type::of_hole(hole).is_some(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -117,7 +156,7 @@ pub(super) enum Tag {
     OneTable,
 }
 
-const TAGS: [Tag; 27] = {
+pub(super) const TAGS: [Tag; 27] = {
     use Tag::*;
     [
         Subquery,
@@ -150,7 +189,7 @@ const TAGS: [Tag; 27] = {
     ]
 };
 
-const PLACES: [Place; 22] = {
+pub(super) const PLACES: [Place; 22] = {
     use Place::*;
     [
         Expression, Link, Window, Total, Aggregate, Values, Groups, Order, Value, Type, Key,
@@ -180,7 +219,7 @@ impl Type {
     }
 }
 
-/// Some of a dialect's features, by their place in [`Template::vocabulary`].
+/// Some of a dialect's features, by their place in [`Templates::vocabulary`].
 #[derive(Clone, Debug, Default)]
 pub(super) struct FeatureSet(pub(super) Rc<[bool]>);
 
@@ -191,20 +230,13 @@ impl FeatureSet {
     }
 }
 
-/// What a dialect's files say.
-struct Parsed {
-    templates: Vec<Template>,
-    vocabulary: Vec<Feature>,
-}
-
-static PARSED: LazyLock<[Parsed; Dialect::ALL.len()]> = LazyLock::new(|| Dialect::ALL.map(parse));
-
 pub(super) struct Template {
     pub(super) place: Place,
     pub(super) ty: Type,
     /// The first of its features. Empty for what is too plain to be the cause of anything.
     pub(super) feature: &'static str,
-    /// The places of all its features in [`Template::vocabulary`].
+    pub(super) features: Vec<&'static str>,
+    /// Their places in [`Templates::vocabulary`].
     pub(super) feature_places: Vec<usize>,
     pub(super) text: String,
     pub(super) pieces: Vec<Piece>,
@@ -215,31 +247,24 @@ pub(super) struct Template {
     pub(super) holes: Vec<char>,
     /// It needs no parentheses as an operand.
     pub(super) is_closed: bool,
-    tags: Vec<Tag>,
+    pub(super) tags: Vec<Tag>,
     pub(super) weight: usize,
     pub(super) dialect: Dialect,
 }
 
 impl Template {
-    /// Every template of a dialect, in the order of the files.
-    pub(super) fn all(dialect: Dialect) -> &'static [Template] {
-        &PARSED[dialect as usize].templates
-    }
-
-    /// Every feature that the dialect's files name.
-    pub(super) fn vocabulary(dialect: Dialect) -> &'static [Feature] {
-        &PARSED[dialect as usize].vocabulary
+    /// The dialect's own templates, in the order of the files.
+    pub(super) fn all(dialect: Dialect) -> impl Iterator<Item = &'static Template> {
+        Templates::of(dialect).all.iter().copied()
     }
 
     pub(super) fn features(&self) -> impl Iterator<Item = &'static str> {
-        let vocabulary = Self::vocabulary(self.dialect);
-        self.feature_places.iter().map(|&at| vocabulary[at].name)
+        self.features.iter().copied()
     }
 
     /// The first template of a place.
     pub(super) fn plain(dialect: Dialect, place: Place) -> &'static Template {
         Self::all(dialect)
-            .iter()
             .find(|template| template.place == place)
             .expect("each place has a template")
     }
@@ -247,10 +272,7 @@ impl Template {
     /// Earlier templates that can take this one's place and its first operands, one for each feature.
     pub(super) fn plainer(&self) -> Vec<&'static Template> {
         let mut plainer: Vec<&Template> = Vec::new();
-        for template in Self::all(self.dialect)
-            .iter()
-            .take_while(|&template| template != self)
-        {
+        for template in Self::all(self.dialect).take_while(|&template| template != self) {
             let fits = template.place == self.place && [self.ty, Type::Any].contains(&template.ty);
             if fits
                 && template.is(Tag::Grouped) == self.is(Tag::Grouped)
@@ -294,108 +316,5 @@ impl PartialEq for Template {
 impl fmt::Debug for Template {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(&self.text)
-    }
-}
-
-/// The place of a feature in `vocabulary`, to which it is added if it is new.
-fn place_of(name: &'static str, vocabulary: &mut Vec<Feature>) -> usize {
-    let known = vocabulary.iter().position(|feature| feature.name == name);
-    known.unwrap_or_else(|| {
-        vocabulary.push(Feature::new(name));
-        vocabulary.len() - 1
-    })
-}
-
-fn parse(dialect: Dialect) -> Parsed {
-    fn named<T: Copy + fmt::Debug>(all: &[T], word: &str) -> T {
-        *all.iter()
-            .find(|item| format!("{item:?}").eq_ignore_ascii_case(word))
-            .expect("a heading or a tag is known")
-    }
-    let (mut templates, mut place, mut ty) = (Vec::<Template>::new(), Place::Expression, Type::Any);
-    let (mut vocabulary, mut section) = (Vec::new(), "");
-    let lines = dialect.templates();
-    let mut lines = lines
-        .filter(|line| !line.is_empty() && !line.starts_with('#'))
-        .peekable();
-    while let Some(line) = lines.next() {
-        if let Some(heading) = line
-            .strip_prefix('[')
-            .and_then(|line| line.strip_suffix(']'))
-        {
-            section = heading;
-            if !["features", "without"].contains(&section) {
-                let (first, second) = heading.split_once(' ').unwrap_or((heading, "any"));
-                (place, ty) = (named(&PLACES, first), named(&TYPES, second));
-            }
-            continue;
-        }
-        if section == "without" {
-            templates.retain(|template| !template.text.contains(line));
-            continue;
-        }
-        if section == "features" {
-            let (name, note) = line.split_once('|').expect("a bar follows a feature");
-            let at = place_of(name.trim(), &mut vocabulary);
-            vocabulary[at].is_incidental = note.trim() == "#Incidental";
-            vocabulary[at].alias = note.trim().strip_prefix("= ");
-            continue;
-        }
-        let rewrite = lines.next_if(|next| next.trim_start().starts_with("== "));
-        let rewrite = rewrite.map_or("", |line| line.trim_start_matches([' ', '=']));
-        let mut parts = line.split(" #");
-        let line = parts.next().unwrap_or_default();
-        let tags: Vec<_> = parts.map(|word| named(&TAGS, word)).collect();
-        let fields: Vec<_> = line.splitn(3, '|').map(str::trim).collect();
-        let features = Vec::from_iter(fields[0].split(", ").filter(|name| !name.is_empty()));
-        let places = features.iter().map(|name| place_of(name, &mut vocabulary));
-        let feature_places = Vec::from_iter(places);
-        let texts = alternatives(fields[2], rewrite);
-        let weight = fields[1].parse::<usize>().expect("a weight is a number") * 1000 / texts.len();
-        let first = templates.len();
-        for (text, rewrite) in texts {
-            if let Some(twin) = templates[first..]
-                .iter_mut()
-                .find(|template| template.text == text)
-            {
-                twin.weight += weight;
-                continue;
-            }
-            let mut holes = Vec::new();
-            templates.push(Template {
-                place,
-                ty,
-                feature: features.first().copied().unwrap_or_default(),
-                feature_places: feature_places.clone(),
-                undo: match place {
-                    Place::Setting | Place::Statistics => (dialect.profile().undo)(
-                        &Vec::from_iter(text.split([' ', ';']).take_while(|word| !word.is_empty())),
-                    ),
-                    _ => Vec::new(),
-                },
-                pieces: pieces(&text, &mut holes),
-                rewrite: if rewrite.is_empty() {
-                    Vec::new()
-                } else {
-                    pieces(&rewrite, &mut holes)
-                },
-                holes,
-                is_closed: is_closed(&text),
-                text,
-                tags: tags.clone(),
-                weight,
-                dialect,
-            });
-        }
-    }
-    for &at in templates
-        .iter()
-        .flat_map(|template| &template.feature_places)
-    {
-        vocabulary[at].is_optional = true;
-    }
-    Parsed {
-        templates,
-        vocabulary,
     }
 }
