@@ -162,8 +162,9 @@ impl<S: Scratch> Extension<S> for OnScratch {
         for side in others.take(VOTERS).filter_map(|(_, side)| *side) {
             votes[side] += 1;
         }
-        finding.right = match requests[1].route {
+        finding.right = match &requests[1].route {
             Route::Reference => Some(1),
+            Route::Named(name) if votes[0] > votes[1] && session.subject().restates(name) => None,
             _ => (0..2).find(|&side| votes[side] >= 2 && votes[side] > votes[1 - side]),
         };
         let Some(right) = finding.right else {

@@ -25,6 +25,12 @@ pub(crate) trait Scratch: Adapter<Record = Finding> + Recorder {
         Vec::new()
     }
 
+    /// Whether the route of this name evaluates other expressions than the rest do. Those may then
+    /// all share one mistake, and cannot outvote it.
+    fn restates(&self, _route: &str) -> bool {
+        false
+    }
+
     /// The routes that a correct engine would refuse too, if it gives this unknown `error` along `route`.
     fn witnesses(&self, _route: &Route, _error: &str) -> Vec<Route> {
         Vec::new()

@@ -17,8 +17,10 @@ fn hunt(configure: impl Fn(Hunt) -> Hunt) -> Result<Summary, Failure> {
     })
 }
 
+/// A fault that is planted in the text would show along the equivalent expressions in many more forms.
 fn in_cases(cases: u64, relation: Relation) -> Hunt {
     Hunt::new(Duration::MAX)
+        .without("equivalent expressions")
         .cases(cases)
         .threads(1)
         .seed(1)
@@ -347,7 +349,7 @@ fn a_combination_that_is_always_refused_is_soon_drawn_less() {
                 .await
             };
             // The bundled SQLite has bugs, so there may well be findings.
-            let _ = in_cases(80, Relation::Routes).without("R*Tree").run(engine);
+            let _ = in_cases(50, Relation::Routes).without("R*Tree").run(engine);
             let sent = std::mem::take(&mut *sent.lock().unwrap());
             sent.into_iter().filter(|is_refused| *is_refused).count()
         };

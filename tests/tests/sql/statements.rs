@@ -223,8 +223,11 @@ fn restated_expressions_see_a_form_that_is_wrong_along_every_plan() {
             " AS s WHERE 1 OR s.",
             "via each test in CASE",
         ),
-        // As if it worked out a constant test in one way for a table, and in another for a query.
-        (" AS SELECT (", " AS SELECT NOT (", "via stored parts"),
+        (
+            " AS SELECT s.k FROM ",
+            " AS SELECT -s.k FROM ",
+            "via stored parts",
+        ),
     ] {
         let hunt = Hunt::new(Duration::MAX)
             .cases(40)

@@ -54,7 +54,7 @@ pub(crate) use self::template_file::Templates;
 use self::term::{Style, Term};
 use self::workspace::Workspace;
 use super::dialect::errors::{is_about_a_value, may_depend_on_the_plan};
-use super::select;
+use super::select::{self, Detour};
 use super::{Dialect, Engine, Setting, Value};
 use crate::dice::Dice;
 use crate::engine::{Adapter, Avoided, Feature, Finding, Incident, Scratch};
@@ -438,6 +438,11 @@ impl<E: Engine> Scratch for ScratchTables<E> {
     fn refused_features(&self) -> Vec<String> {
         let left_out = self.support.iter().flat_map(|support| &support.left_out);
         left_out.cloned().collect()
+    }
+
+    fn restates(&self, route: &str) -> bool {
+        let way = self.loaded().selects.way(route);
+        way.is_some_and(|way| matches!(way.detour, Detour::Restated(_)))
     }
 
     fn witnesses(&self, route: &Route, error: &str) -> Vec<Route> {

@@ -15,7 +15,7 @@ const STORES: [Name; 4] = ["m0", "m1", "m2", "m3"];
 
 pub(super) struct Restater {
     how: Restating,
-    /// A stored column has another affinity and collation than its expression, so only tests are stored.
+    /// A stored column has another affinity and collation than its expression, so less is stored.
     is_loose: bool,
     /// The query of each store.
     stored: Vec<String>,
@@ -55,6 +55,10 @@ impl Restater {
             && term.ty() == Type::Bool
             && !term.is(Tag::AnyValue)
             && (template.ty == Type::Bool || template.place == Place::Link);
+        let is_an_integer = match self.is_loose {
+            true => template.ty == Type::Int && !term.is(Tag::Subquery),
+            false => term.ty() == Type::Int,
+        };
         let style = Style::default();
         let sql = match self.how {
             Restating::Rewritten if is_expression && may_move && !template.rewrite.is_empty() => {
@@ -67,12 +71,11 @@ impl Restater {
             Restating::Stored if is_test && may_move && is_closed(term) => {
                 self.store_value(term).map(|value| inside_case(&value))
             }
-            Restating::Stored
-                if is_expression && !self.is_loose && term.ty() == Type::Int && is_closed(term) =>
-            {
-                self.store_value(term)
+            // The plus sign takes away the affinity of the store's column.
+            Restating::Stored if is_expression && is_an_integer && may_move && is_closed(term) => {
+                self.store_value(term).map(|value| format!("(+{value})"))
             }
-            Restating::Stored if is_expression && !self.is_loose => return self.store_rows(term),
+            Restating::Stored if is_expression => return self.store_rows(term),
             _ => None,
         };
         self.has_changed |= sql.is_some();
@@ -137,7 +140,7 @@ impl Restater {
         Some(format!("(SELECT v FROM {store})"))
     }
 
-    /// Where a subquery finds the same rows each time, it reads those from a store.
+    /// Where a subquery finds the same rows each time, it reads their keys from a store.
     fn store_rows(&mut self, term: &Term) -> Term {
         let place = |letter| {
             term.template()?
@@ -149,10 +152,14 @@ impl Restater {
         if let (Some(table), Some(filter)) = (place('f'), place('w'))
             && !operands[filter].has(&is_from_outside)
             && let [from, condition] = [table, filter].map(|at| operands[at].sql(Style::default()))
-            && let Some(store) = self.store(format!("SELECT * FROM {from} WHERE {condition}"))
+            && let Some(store) = self.store(format!(
+                "SELECT {SUBQUERY_ALIAS}.k FROM {from} WHERE {condition}"
+            ))
         {
-            (operands[table], operands[filter]) =
-                (Term::Table(store), Term::literal("TRUE", Type::Bool));
+            operands[filter] = Term::literal(
+                format!("({SUBQUERY_ALIAS}.k IN (SELECT k FROM {store}))"),
+                Type::Bool,
+            );
         }
         self.operands(&term.with_operands(operands))
     }

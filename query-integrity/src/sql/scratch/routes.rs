@@ -7,12 +7,13 @@ use crate::sql::select::{Detour, FENCE, Restating, Selects};
 use crate::sql::{Dialect, Setting};
 
 pub(super) const PLAIN_COPY: &str = "a plain copy";
+const REWRITING: &str = "equivalent expressions";
 const STORING: &str = "CREATE TABLE AS";
 
 /// The features of routes that no template has.
 pub(super) fn features(dialect: Dialect) -> Vec<&'static str> {
     let profile = dialect.profile();
-    let mut features = vec![PLAIN_COPY, STORING];
+    let mut features = vec![PLAIN_COPY, REWRITING, STORING];
     features.extend((profile.hints.iter()).flat_map(|hints| [hints.no_index, hints.index]));
     features.extend((!(profile.planner_routes)(false).is_empty()).then_some("planner settings"));
     features
@@ -53,7 +54,7 @@ pub(super) fn all(
     selects.add(PLAIN_COPY, PLAIN_COPY, Detour::PlainCopy);
     selects.add("", "a rewrite", Detour::Rewrite);
     for (feature, name, how) in [
-        ("", "equivalent expressions", Restating::Rewritten),
+        (REWRITING, REWRITING, Restating::Rewritten),
         ("CASE", "each test in CASE", Restating::InsideCase),
         (STORING, "stored parts", Restating::Stored),
     ] {
