@@ -35,6 +35,8 @@ const ABOUT_A_VALUE: &[&str] = &[
     "datatype mismatch",
     "cannot store",
     "cannot cast",
+    "can't cast",
+    "cast error",
     "cannot convert",
     "invalid input",
     "too big",

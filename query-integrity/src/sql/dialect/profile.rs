@@ -87,6 +87,8 @@ pub(in crate::sql) struct Liberty {
     pub(in crate::sql) name: &'static str,
     /// Gives one text, which shows what an engine has chosen.
     pub(in crate::sql) query: &'static str,
+    /// The text that rewrites take for granted, if any do. In an engine that gives another, they are not used.
+    pub(in crate::sql) usual: Option<&'static str>,
     /// It may bear on a case that has some feature of each of these lists.
     pub(in crate::sql) features: &'static [&'static [&'static str]],
 }

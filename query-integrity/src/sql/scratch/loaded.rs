@@ -217,7 +217,7 @@ impl<E: Engine> ScratchTables<E> {
         let Loaded {
             schema, selects, ..
         } = self.loaded();
-        let mut restater = Restater::new(how, self.dialect());
+        let mut restater = Restater::new(how, self.support());
         let leaves = changed_leaves(request, values, |term| restater.term(term));
         let leaf = |at: usize| leaves[&at].as_str();
         let generated = generated(request, values).map(|generated| Generated {

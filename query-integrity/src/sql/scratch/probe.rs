@@ -35,6 +35,8 @@ pub(super) struct Support {
     pub(super) integrity_check: Option<&'static str>,
     /// `None` if the engine shows none.
     pub(super) plans: Option<Plans>,
+    /// The features that the engine defines in its own way, so that their rewrites do not hold.
+    pub(super) unusual: Vec<&'static str>,
     /// All that is lacking, for the user.
     pub(super) left_out: Vec<String>,
     pub(super) ignored_constraints: Vec<String>,
@@ -247,6 +249,19 @@ pub(super) async fn probe<E: Engine>(
         accepted.extend(tries.accepts_template(workspace, template, attempt).await?);
     }
     let mut closed_routes = probe.closed_routes(workspace, tries, &wanted).await?;
+    let mut unusual = Vec::new();
+    for liberty in dialect.profile().liberties {
+        let Some(usual) = liberty.usual else { continue };
+        let is_usual = async |workspace: &mut Workspace<E>| {
+            let rows = workspace.ask(liberty.query).await?;
+            (rows.iter().flatten().any(|value| value.text() == usual))
+                .then_some(())
+                .ok_or_else(unsupported)
+        };
+        if !tries.accepts(workspace, &[], is_usual).await? {
+            unusual.extend(liberty.features.concat());
+        }
+    }
     let mut switches = Vec::new();
     for &[name, on, off] in dialect.profile().switches {
         let attempt = async |workspace: &mut Workspace<E>| {
@@ -285,6 +300,7 @@ pub(super) async fn probe<E: Engine>(
         closed_routes,
         switches,
         plans,
+        unusual,
         integrity_check: integrity_check.filter(|_| checks_integrity),
         left_out,
         ignored_constraints: ignored.iter().map(|it| it.name.to_owned()).collect(),

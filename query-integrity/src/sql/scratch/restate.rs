@@ -4,29 +4,32 @@
 //! The other routes change how a statement is planned. These change what is evaluated, and so see
 //! an engine that gets one form wrong along every plan.
 
+use super::probe::Support;
 use super::schema::{FromClause, Schema, Source};
 use super::template::{Place, Tag, Type};
 use super::term::{Name, SUBQUERY_ALIAS, Style, Term};
-use crate::sql::Dialect;
 use crate::sql::select::Restating;
 
 /// The tables that hold what was worked out first.
 const STORES: [Name; 4] = ["m0", "m1", "m2", "m3"];
 
-pub(super) struct Restater {
+pub(super) struct Restater<'a> {
     how: Restating,
     /// A stored column has another affinity and collation than its expression, so less is stored.
     is_loose: bool,
+    /// The features whose rewrites do not hold in this engine.
+    unusual: &'a [&'static str],
     /// The query of each store.
     stored: Vec<String>,
     pub(super) has_changed: bool,
 }
 
-impl Restater {
-    pub(super) fn new(how: Restating, dialect: Dialect) -> Self {
+impl<'a> Restater<'a> {
+    pub(super) fn new(how: Restating, support: &'a Support) -> Self {
         Self {
             how,
-            is_loose: dialect.profile().is_loose,
+            is_loose: support.grammar.is_loose(),
+            unusual: &support.unusual,
             stored: Vec::new(),
             has_changed: false,
         }
@@ -55,13 +58,15 @@ impl Restater {
             && term.ty() == Type::Bool
             && !term.is(Tag::AnyValue)
             && (template.ty == Type::Bool || template.place == Place::Link);
+        let has_rewrite = !template.rewrite.is_empty()
+            && !template.features().any(|it| self.unusual.contains(&it));
         let is_an_integer = match self.is_loose {
             true => template.ty == Type::Int && !term.is(Tag::Subquery),
             false => term.ty() == Type::Int,
         };
         let style = Style::default();
         let sql = match self.how {
-            Restating::Rewritten if is_expression && may_move && !template.rewrite.is_empty() => {
+            Restating::Rewritten if is_expression && may_move && has_rewrite => {
                 let rewritten = self.operands(term).rewritten(style);
                 rewritten.and_then(|mut statements| Some(format!("({})", statements.pop()?.sql)))
             }

@@ -82,6 +82,7 @@ pub(super) const ERRORS: ErrorTable = ErrorTable {
                 "HY000 1502",
                 "HY000 1503",
                 "HY000 1526",
+                "HY000 1564",
                 "HY000 1566",
                 "HY000 1654",
                 "HY000 1659",

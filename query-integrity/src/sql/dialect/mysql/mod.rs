@@ -74,11 +74,13 @@ const LIBERTIES: [Liberty; 2] = [
     Liberty {
         name: "the default collation",
         query: "SELECT concat(@@collation_connection, ' ', @@collation_database)",
+        usual: None,
         features: &[&[Liberty::TEXT]],
     },
     Liberty {
         name: "the conversions that MySQL and MariaDB each define for themselves",
         query: "SELECT if(version() LIKE '%MariaDB%', 'MariaDB', 'MySQL')",
+        usual: None,
         features: &[&[
             "CAST",
             "mixed types",

@@ -86,21 +86,25 @@ const LIBERTIES: [Liberty; 4] = [
         name: "the width of FLOAT and REAL",
         query: "SELECT CASE WHEN CAST(16777217 AS FLOAT) = CAST(16777216 AS FLOAT) THEN 'narrow' ELSE 'wide' END
             || CASE WHEN CAST(16777217 AS REAL) = CAST(16777216 AS REAL) THEN ' narrow' ELSE ' wide' END",
+        usual: None,
         features: &[&["floating point"]],
     },
     Liberty {
         name: "the digits that DECIMAL keeps",
         query: "SELECT CAST(CAST(0.123456 AS DECIMAL) AS TEXT)",
+        usual: None,
         features: &[&["decimal", "CAST"]],
     },
     Liberty {
         name: "a null within a row value",
         query: "SELECT CASE WHEN ((1, CAST(NULL AS INT)) = (1, CAST(NULL AS INT))) IS NULL THEN 'unknown' ELSE 'known' END",
+        usual: Some("unknown"),
         features: &[&["row value"]],
     },
     Liberty {
         name: "the division of integers",
         query: "SELECT CASE WHEN 1 / 2 = 0 THEN 'whole' ELSE 'exact' END",
+        usual: None,
         features: &[&["division"]],
     },
 ];

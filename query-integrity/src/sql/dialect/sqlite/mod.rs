@@ -77,6 +77,7 @@ const LIBERTIES: [Liberty; 3] = [
     Liberty {
         name: "the text of a real with many digits",
         query: "SELECT (0.1 + 0.2) || ' ' || (1.0 / 3) || ' ' || 9007199254740992.0 || ' ' || 1e100 || ' ' || 1e999",
+        usual: None,
         features: &[
             &["inexact real", "division", "large number"],
             &[
@@ -95,6 +96,7 @@ const LIBERTIES: [Liberty; 3] = [
     Liberty {
         name: "LIKE and GLOB on a blob",
         query: "SELECT CAST(x'61' LIKE 'a' AS TEXT)",
+        usual: None,
         features: &[&["LIKE", "GLOB"], &["blob", "CAST"]],
     },
     Liberty {
@@ -102,6 +104,7 @@ const LIBERTIES: [Liberty; 3] = [
         // SQLite 3.53 stores the integer 0, and 3.55 a real. Only a table shows which, so any two
         // versions are taken to differ.
         query: "SELECT sqlite_version()",
+        usual: None,
         features: &[&["negative zero", "sign"]],
     },
 ];
