@@ -14,7 +14,7 @@ use proc_macro::TokenStream;
 /// | argument | meaning |
 /// |---|---|
 /// | `not`, `subset`, `equal`, `partition`, `algebra`, `routes`, `count` | the relations to test; if it lists nothing to test, the first three |
-/// | `model`, `order`, `pages`, `totals` | the relations of an `Endpoint` |
+/// | `model`, `order`, `pages`, `totals`, `shapes` | the relations of an `Endpoint` |
 /// | `fresh` | reads change nothing; for any subject with `.data` |
 /// | `indexes` | each index agrees with its table; for `Sql::sample` and `Mongo::sample` |
 /// | `serial` | operations at once act as in some order; for `Operations` |

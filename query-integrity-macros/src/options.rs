@@ -9,7 +9,7 @@ use syn::{
 };
 
 /// Each relation's word, and its variant in the runtime.
-const RELATIONS: [(&str, &str); 17] = [
+const RELATIONS: [(&str, &str); 18] = [
     ("not", "Not"),
     ("subset", "Subset"),
     ("equal", "Equal"),
@@ -22,6 +22,7 @@ const RELATIONS: [(&str, &str); 17] = [
     ("order", "Order"),
     ("pages", "Pages"),
     ("totals", "Totals"),
+    ("shapes", "Shapes"),
     ("fresh", "Fresh"),
     ("values", "Values"),
     ("groups", "Groups"),

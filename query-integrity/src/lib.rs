@@ -41,6 +41,7 @@
 //! | feature | adds |
 //! |---|---|
 //! | `tokio` (default) | async builders and subjects |
+//! | `http` | `Api`, an `Endpoint` for any JSON list, from its URL or a description |
 //! | `mongodb` | `Mongo`, subjects for MongoDB |
 //! | `mongodb-bare` | the same, where your own `mongodb` dependency alone is to choose BSON and TLS |
 //! | `sql` | `Sql`, subjects for any engine that can run a statement |
@@ -52,6 +53,9 @@
 // Only the command uses everything, so only its build can tell what is dead.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+#[cfg(feature = "http")]
+pub mod api;
+pub mod awkward;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
@@ -76,6 +80,9 @@ mod test;
 mod text;
 mod watchdog;
 
+#[cfg(feature = "http")]
+#[doc(no_inline)]
+pub use api::Api;
 // The first feature implies the second, and is here for the compiler to suggest.
 #[cfg(any(feature = "mongodb-bare", feature = "sql"))]
 pub use engine::Hunt;

@@ -3,10 +3,14 @@
 use std::fmt::{self, Debug, Display};
 
 use crate::subject::{Answer, Layout};
+use crate::text::debug;
 pub(crate) use crate::text::{counted, printable};
 
 /// More offending rows than this would bury the queries.
 const MOST_ROWS: usize = 10;
+/// Of a longer walk, the requests at both ends are shown, and those that brought an offending row.
+const MOST_REQUESTS: usize = 6;
+const REQUESTS_AT_AN_END: usize = 2;
 const MOST_HISTORY: usize = 30;
 const MOST_DATA_LINES: usize = 200;
 /// The column of row counts does not move right for a query that is longer than this.
@@ -234,6 +238,30 @@ pub(crate) fn whole_outcome<Id: Debug>(answer: &Answer<Id>) -> String {
     text
 }
 
+/// The requests that an answer took, each after a line break. `offenders` are places in it.
+pub(crate) fn requests<Id>(answer: &Answer<Id>, offenders: &[usize]) -> String {
+    let all = answer.listing().map_or(&[][..], |it| &it.requests);
+    let offenders = &offenders[..offenders.len().min(REQUESTS_AT_AN_END)];
+    let (mut text, mut left_out) = (String::new(), 0);
+    for (at, request) in all.iter().enumerate() {
+        let is_shown = all.len() <= MOST_REQUESTS
+            || at.min(all.len() - 1 - at) < REQUESTS_AT_AN_END
+            || offenders.iter().any(|row| request.rows.contains(row));
+        if !is_shown {
+            left_out += 1;
+            continue;
+        }
+        if left_out > 0 {
+            text += &format!(
+                "\n# {} between",
+                counted(std::mem::take(&mut left_out), "page")
+            );
+        }
+        text += &format!("\n{}", request.text);
+    }
+    text
+}
+
 /// Rows of `answers`, one on each line: whole where the subject has them so.
 pub(crate) fn whole_rows<Id: Debug>(
     answers: &[Answer<Id>],
@@ -241,7 +269,7 @@ pub(crate) fn whole_rows<Id: Debug>(
 ) -> Vec<String> {
     let row = |&(list, at): &(usize, usize)| {
         answers[list].listing().map_or_else(
-            || format!("{:?}", answers[list].ids()[at]),
+            || debug(&answers[list].ids()[at]),
             |listing| (listing.show)(at, Layout::Whole),
         )
     };
@@ -256,11 +284,7 @@ pub(crate) fn whole_rows<Id: Debug>(
 /// The first few of `rows`.
 pub(crate) fn list<'a, Id: Debug + 'a>(rows: impl ExactSizeIterator<Item = &'a Id>) -> String {
     let more = more(rows.len(), MOST_ROWS);
-    let shown: Vec<_> = rows
-        .take(MOST_ROWS)
-        .map(|id| format!("{id:?}"))
-        .chain(more)
-        .collect();
+    let shown: Vec<_> = rows.take(MOST_ROWS).map(debug).chain(more).collect();
     if shown.is_empty() {
         "none".to_owned()
     } else {

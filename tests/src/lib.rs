@@ -38,3 +38,7 @@ struct MongodbManual;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/sql.md")]
 struct SqlManual;
+
+#[cfg(all(doctest, feature = "http"))]
+#[doc = include_str!("../../docs/api.md")]
+struct ApiManual;

@@ -15,7 +15,7 @@ use crate::engine::ErrorRules;
 use crate::relation::Relation;
 use crate::runner;
 
-/// Finds wrong query results in MongoDB, SQLite and PostgreSQL, by checking that related queries agree.
+/// Finds wrong query results in a web API or a database, by checking that related queries agree.
 ///
 /// Without a subcommand it checks an existing database, and only reads: it audits every index, and
 /// then tries random conditions on each table, view or collection.
@@ -27,6 +27,7 @@ use crate::runner;
     // So that a replay's `--seed` can be added to any command line.
     args_override_self = true,
     after_help = "Examples:
+  query-integrity api http://localhost:8000/books/
   query-integrity -u sqlite:shop.db
   query-integrity -u postgres://ann@localhost/shop -c 'sales.*' --time 10m --junit report.xml
   query-integrity -u mongodb://localhost -db shop --relation indexes
@@ -51,6 +52,12 @@ pub(super) struct Args {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
+    /// Check a JSON list on the web, from its URL alone or from a description. It sends only GET and HEAD, unless a description says otherwise
+    #[command(after_help = "Examples:
+  query-integrity api http://localhost:8000/books/ --save books.toml
+  query-integrity api books.toml --junit report.xml
+  query-integrity api https://staging.example.com --openapi openapi.yaml -H \"Authorization: Bearer $TOKEN\"")]
+    Api(Api),
     /// Look for bugs in the engine, on generated data in scratch space. Without -u and $MONGODB_URI, in the bundled SQLite
     #[command(after_help = "Examples:
   query-integrity hunt --time 10m --out findings
@@ -118,6 +125,37 @@ pub(super) struct Choice {
     /// The same seed gives the same queries [default: a new one]
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = seed)]
     seed: Option<u64>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Api {
+    /// The URL of a list, or of an API with --openapi; or a description, as --save writes it
+    #[arg(value_name = "URL|FILE")]
+    pub(super) source: String,
+    /// Send this header; its value is never printed or saved. May be repeated
+    #[arg(short = 'H', long, value_name = "NAME: VALUE")]
+    pub(super) header: Vec<String>,
+    /// Take further guesses from this OpenAPI document. If the URL is no list, check every list in it
+    #[arg(long, value_name = "FILE|URL")]
+    pub(super) openapi: Option<String>,
+    /// Write what was understood to this file, as TOML; for several lists, to files in this folder
+    #[arg(long, value_name = "FILE")]
+    pub(super) save: Option<PathBuf>,
+    /// The most time for the whole run
+    #[arg(long, default_value = "1m", value_parser = humantime::parse_duration)]
+    pub(super) time: Duration,
+    /// The most requests to one list [default: 2,000 for each minute and each 100 rows]
+    #[arg(long, value_name = "N")]
+    pub(super) requests: Option<NonZero<u64>>,
+    /// The most requests in a second, such as 5 or 0.5 [default: one after the other]
+    #[arg(long, value_name = "N", value_parser = pause)]
+    pub(super) rate: Option<Duration>,
+    /// The same seed gives the same requests [default: a new one]
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = seed)]
+    pub(super) seed: Option<u64>,
+    /// Also write the results to this file, as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub(super) junit: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -218,7 +256,13 @@ impl Args {
             };
         let mut args = Self::try_parse_from(words.map(with_two_dashes))?;
         if args.command.is_some() && args.check != Check::default() {
-            let message = "only -u, --shell and --json may stand before `hunt` or `replay`";
+            let message = "only -u, --shell and --json may stand before a subcommand";
+            return Err(Self::command().error(ErrorKind::ArgumentConflict, message));
+        }
+        if matches!(args.command, Some(Command::Api(_)))
+            && (args.url.is_some() || args.shell.is_some())
+        {
+            let message = "-u and --shell name a database, so they do not go with `api`";
             return Err(Self::command().error(ErrorKind::ArgumentConflict, message));
         }
         if let Some(Command::Hunt(hunt)) = &args.command
@@ -263,6 +307,19 @@ impl Args {
                 .filter_map(|(is_set, relation)| is_set.then_some(relation)),
         );
         Ok(args)
+    }
+
+    pub(super) fn api(&self) -> Option<&Api> {
+        match &self.command {
+            Some(Command::Api(api)) => Some(api),
+            _ => None,
+        }
+    }
+
+    pub(super) fn junit(&self) -> Option<&PathBuf> {
+        self.api()
+            .map_or(&self.check.junit, |api| &api.junit)
+            .as_ref()
     }
 
     pub(super) fn engines(&self) -> Option<&Engines> {
@@ -332,6 +389,16 @@ fn relation(name: &str) -> Result<Relation, String> {
         true => Ok(Relation::Indexes),
         false => Relation::named(name).map_err(|error| error + ", indexes"),
     }
+}
+
+/// The time from one request to the next.
+fn pause(rate: &str) -> Result<Duration, &'static str> {
+    let pause = rate
+        .parse::<f64>()
+        .ok()
+        .filter(|rate| *rate >= 0.001)
+        .map(f64::recip);
+    (pause.map(Duration::from_secs_f64)).ok_or("expected a number of at least 0.001")
 }
 
 /// Java's seeds are signed.

@@ -32,6 +32,8 @@ pub(super) struct Totals {
     /// Failures in a hunt whose cause had been reported.
     pub(super) repeats: u64,
     pub(super) seed: Option<u64>,
+    /// Those sent to a web API.
+    pub(super) requests: Option<u64>,
     /// The summary then says how much of the engine was reached.
     pub(super) is_hunt: bool,
     /// The arguments that would accept what was not checked.
@@ -172,11 +174,16 @@ impl Console {
             indexes,
             repeats,
             seed,
+            requests,
             is_hunt,
             to_accept,
             ..
         } = totals;
-        let (violations, status) = (outcomes.violated, outcomes.status(error.is_some()));
+        let (violations, mut status) = (outcomes.violated, outcomes.status(error.is_some()));
+        // A list with too few rows has been reached and understood, so the call was right.
+        if requests.is_some() && error.is_none() && status == Status::Failed {
+            status = Status::Incomplete;
+        }
         let mut text = tally
             .unknown_errors()
             .map(|list| redact(&list) + "\n")
@@ -184,9 +191,11 @@ impl Console {
         text.extend(is_hunt.then(|| tally.reach() + "\n"));
         text.extend((indexes > 0).then(|| format!("{} sound, ", counted(indexes, "index"))));
         text += &format!(
-            "{}, {} queries, {}",
+            "{}, {}, {}",
             counted(tally.checks, "case"),
-            tally.queries,
+            requests.map_or(format!("{} queries", tally.queries), |it| counted(
+                it, "request"
+            )),
             counted(violations, "violation")
         );
         text.extend(
@@ -226,6 +235,9 @@ impl Console {
             "warnings": *self.warnings.lock().unwrap(),
             "error": error,
         });
+        if let Some(requests) = requests {
+            record["requests"] = json!(requests);
+        }
         if is_hunt {
             record["reached"] = json!({
                 "accepted": tally.answered,

@@ -1,5 +1,6 @@
 //! The `query-integrity` command.
 
+mod api;
 mod args;
 mod check;
 mod console;
@@ -62,11 +63,7 @@ pub fn main() -> ExitCode {
     }
     let console = Console::new(args.json);
     let mut totals = Totals::default();
-    let junit = args
-        .check
-        .junit
-        .as_ref()
-        .map(|path| Junit::create(path, &args));
+    let junit = args.junit().map(|path| Junit::create(path, &args));
     let ended = junit.transpose().and_then(|junit| {
         let ended = dispatch(&args, &console, &mut totals);
         let suites = std::mem::take(&mut totals.suites);
@@ -98,6 +95,9 @@ impl Named {
 }
 
 fn dispatch(args: &Args, console: &Console, totals: &mut Totals) -> Result<(), String> {
+    if let Some(api) = args.api() {
+        return api::run(api, console, totals);
+    }
     let engine = match args.engines() {
         Some(Engines {
             external: Some(line),

@@ -97,6 +97,7 @@ pub(crate) struct Draw<'a> {
 impl Draw<'_> {
     pub(super) fn first(&mut self) -> Expr {
         match self.turn {
+            _ if self.pool.is_empty() => Expr::All,
             Some(_) if self.has_only_parameters() => {
                 // Each further filter leaves fewer rows.
                 let more = *self.dice.pick(&[0, 0, 0, 1, 1, 2]);
@@ -106,6 +107,14 @@ impl Draw<'_> {
             }
             Some(turn) => self.shapes.draw(turn, self.pool.clone(), self.dice),
             None => self.shapes.draw_least(self.pool.clone(), self.dice),
+        }
+    }
+
+    /// An expression whose negation can be said. Of parameters, only a single one has an opposite.
+    pub(super) fn first_to_negate(&mut self) -> Expr {
+        match self.has_only_parameters() {
+            true => self.condition(),
+            false => self.first(),
         }
     }
 

@@ -17,6 +17,7 @@ mod partition;
 mod routes;
 pub(crate) mod rule;
 mod serial;
+mod shapes;
 mod statements;
 mod subset;
 mod totals;
@@ -60,6 +61,8 @@ pub enum Relation {
     Pages,
     /// On every page, the total, the sums and the facets agree with the rows.
     Totals,
+    /// A parameter that only [shapes](crate::Endpoint::shape) rows changes no row or order.
+    Shapes,
     /// Reads change nothing: an answer is the same on a system that was asked nothing before.
     Fresh,
     /// Each index of an existing table or collection agrees with its rows. It draws no cases.
@@ -139,6 +142,7 @@ impl Relation {
             Self::Order => with(&Statements(StatementKind::Order)),
             Self::Pages => with(&pages::Pages),
             Self::Totals => with(&totals::Totals),
+            Self::Shapes => with(&shapes::Shapes),
             Self::Fresh => with(&fresh::Fresh),
             Self::Values => with(&Statements(StatementKind::Values)),
             Self::Groups => with(&Statements(StatementKind::Groups)),
@@ -168,19 +172,27 @@ impl Relation {
     }
 
     /// What the subject would need before this relation could check anything.
-    fn lacks(&self, abilities: &Abilities) -> Option<String> {
+    pub(crate) fn lacks(&self, abilities: &Abilities) -> Option<String> {
         let need = match (self, abilities.list()) {
             (Self::Rule(name), _) => return rule::lacks(name, abilities),
-            (Self::Equal, Some(list)) if !list.has_tree => A_TREE,
-            (Self::Algebra, Some(list)) if !list.has_tree && list.filters < 2 => {
+            (Self::Equal, Some(list)) if !list.has_tree => {
+                "a filter language with connectives: add `.filter_tree(..)`"
+            }
+            (Self::Algebra, Some(list))
+                if !list.has_tree && !list.has_lists_of_values && list.filters < 2 =>
+            {
                 "two filters to combine: add `.filter(..)`"
             }
-            (Self::Not | Self::Partition, Some(_)) if !abilities.connectives.not => A_TREE,
+            (Self::Not | Self::Partition, Some(_)) if !abilities.connectives.not => {
+                "a negation: add `.opposite(..)` after a filter, or `.filter_tree(..)`"
+            }
             (Self::Subset, Some(list)) if list.filters == 0 => "a filter: add `.filter(..)`",
             (Self::Routes, Some(_)) if !abilities.has_routes => {
                 "two ways to page: add `.offset(..)` and `.cursor(..)`"
             }
-            (Self::Count, Some(_)) if abilities.counts.is_empty() => "a total: add `.total(..)`",
+            (Self::Count, Some(_)) if abilities.counts.is_empty() => {
+                "a total: add `.total(..)` or `.count(..)`"
+            }
             _ => self.define(abilities, |definition| definition.lacks(abilities))?,
         };
         Some(need.to_owned())
@@ -204,6 +216,7 @@ For a fixture, write `.data(Just(()), ..)` with a closure that restores it"
             Self::Order,
             Self::Pages,
             Self::Totals,
+            Self::Shapes,
             Self::Fresh,
             Self::Values,
             Self::Groups,
@@ -228,9 +241,6 @@ For a fixture, write `.data(Just(()), ..)` with a closure that restores it"
     }
 }
 
-const A_TREE: &str =
-    "a filter language with a negation or other connectives: add `.filter_tree(..)`";
-
 fn in_context(mut checks: Vec<Check>, given: &Given) -> Vec<Check> {
     for query in checks.iter_mut().flat_map(|check| &mut check.queries) {
         query.request.options.context = given.options.context;
@@ -254,6 +264,7 @@ impl fmt::Display for Relation {
             Self::Order => "order",
             Self::Pages => "pages",
             Self::Totals => "totals",
+            Self::Shapes => "shapes",
             Self::Fresh => "fresh",
             Self::Values => "values",
             Self::Groups => "groups",

@@ -1,5 +1,6 @@
-//! Every page size gives the same rows, with the same contents, in the same order of keys, and ends. A cursor keeps its
-//! place when there is a write between two pages.
+//! Every page size gives the same rows, with the same contents, in the same order of keys, and ends.
+//! Paging backwards gives the same pages. A cursor keeps its place when there is a write between two
+//! pages.
 
 use super::check::{Check, Query};
 use super::definition::{Definition, Draw, DrawInput, Given};
@@ -64,5 +65,18 @@ impl Definition for Pages {
                 [whole("A before"), paged, whole("A after")],
             ),
         }]
+    }
+
+    fn later_checks(&self, given: &Given) -> Vec<Check> {
+        let query = |role, is_backwards| {
+            Query::new(role, given.operands[0].clone()).with(Options {
+                page_size: given.options.page_size,
+                is_backwards,
+                ..given.options.whole()
+            })
+        };
+        let queries = [query("A in pages", false), query("A backwards", true)];
+        let has_previous = given.abilities.list().is_some_and(|list| list.has_previous);
+        Vec::from_iter(has_previous.then(|| Check::new(Law::Backwards, queries)))
     }
 }

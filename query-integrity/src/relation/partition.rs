@@ -23,7 +23,7 @@ impl Definition for Partition {
     }
 
     fn operands(&self, draw: &mut Draw) -> Option<Vec<Expr>> {
-        let a = draw.first();
+        let a = draw.first_to_negate();
         if draw.abilities.connectives.all {
             return Some(vec![a]);
         }

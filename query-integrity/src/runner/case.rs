@@ -131,10 +131,11 @@ impl<'a> Drawing<'a> {
     }
 
     fn is_about_a_whole_list(&self, abilities: &Abilities) -> bool {
-        abilities.may_omit_the_condition()
-            && self
-                .relation
-                .define(abilities, |definition| definition.takes_whole_lists())
+        abilities.list().is_some_and(|list| list.filters == 0)
+            || abilities.may_omit_the_condition()
+                && self
+                    .relation
+                    .define(abilities, |definition| definition.takes_whole_lists())
     }
 
     pub(super) fn checks(&self, abilities: &Abilities) -> Vec<Check> {

@@ -112,9 +112,9 @@ impl<L: Clone + Debug + 'static> Conditions<L> {
         at_boundary.into_iter().for_each(|leaf| self.push(leaf));
         while self.values.leaves.len() - start < size {
             self.push(draw(session, seeds)?);
-            // Two values for one parameter cannot be in one request.
-            let has_only_parameters = session.abilities.list().is_some_and(|list| !list.has_tree);
-            if !has_only_parameters && seeds.dice.percent(45) {
+            let takes_one_value = (session.abilities.list())
+                .is_some_and(|list| !list.has_tree && !list.has_lists_of_values);
+            if !takes_one_value && seeds.dice.percent(45) {
                 self.push_neighbour(self.sources.len() - 1, session.subject(), seeds);
             }
         }

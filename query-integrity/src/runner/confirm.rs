@@ -186,6 +186,22 @@ impl<S: Backend> Session<'_, S> {
         problem: &Problem<S::Id>,
         rounds: u32,
     ) -> Result<Option<Confirmation>, String> {
+        self.afresh(|session| session.comes_back(trial, problem, session.extension.rounds(rounds)))
+    }
+
+    pub(super) fn afresh<T>(&mut self, ask: impl FnOnce(&mut Self) -> T) -> T {
+        self.extension.ask_afresh(true);
+        let answer = ask(self);
+        self.extension.ask_afresh(false);
+        answer
+    }
+
+    fn comes_back(
+        &mut self,
+        trial: &Trial<S>,
+        problem: &Problem<S::Id>,
+        rounds: u32,
+    ) -> Result<Option<Confirmation>, String> {
         let Problem::Violation { violation, answers } = problem else {
             return Ok(Some(Confirmation::Repeated));
         };

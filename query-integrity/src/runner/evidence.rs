@@ -130,7 +130,7 @@ impl<S: Backend> Session<'_, S> {
                     _ if reports_as_steps
                         || trial.check.law == Law::Fresh && violation.rows.is_empty() =>
                     {
-                        contrast(violation, answers, &labels, &name)
+                        contrast(violation, answers, &labels, &name, self.takes_advice())
                     }
                     true => whole_answers(answers, &labels),
                     false => format!("{name}: {}", report::list(violation.rows_in(answers))),
@@ -177,15 +177,26 @@ impl<S: Backend> Session<'_, S> {
                     Problem::Violation { answers, .. } => report::outcome(&answers[at]),
                     Problem::Fault { .. } => "no answer".to_owned(),
                 };
+                let mut text = text(request);
+                if let Problem::Violation { violation, answers } = problem {
+                    let offenders = violation.rows.iter().filter(|(list, _)| *list == at);
+                    let offenders = Vec::from_iter(offenders.map(|(_, row)| *row));
+                    text += &report::requests(&answers[at], &offenders);
+                }
                 report.queries.push(QueryLine {
                     label,
-                    text: text(request),
+                    text,
                     outcome,
                 });
             }
         }
         evidence.record = self.extension.record(self, trial, problem, &evidence);
         evidence
+    }
+
+    /// Whether whoever reads the report has called the builder, and can call more of it.
+    fn takes_advice(&self) -> bool {
+        !(self.abilities.list()).is_some_and(|list| list.is_the_commands)
     }
 
     /// The history of a trial, with what came back if that is known.
@@ -220,9 +231,9 @@ impl<S: Backend> Session<'_, S> {
     /// Adds to the evidence what takes more queries, and how the failure was found.
     pub(super) fn describe(&mut self, failing: FailingCase<S>, case: u64) -> Evidence<S::Record> {
         let notes = [
-            self.doubt(&failing),
-            caveat(failing.confirmation),
-            Some(progress(&failing, case)),
+            self.doubt(&failing).filter(|_| self.takes_advice()),
+            caveat(failing.confirmation, self.takes_advice()),
+            self.takes_advice().then(|| progress(&failing, case)),
         ];
         let Witness {
             trial,
@@ -340,8 +351,10 @@ fn contrast<Id: std::fmt::Debug>(
     answers: &[Answer<Id>],
     labels: &[String],
     name: &str,
+    takes_advice: bool,
 ) -> String {
-    let (got, expected) = violation.contrast(labels);
+    let (got, mut expected) = violation.contrast(labels);
+    expected.extend((violation.advice().filter(|_| takes_advice)).map(|it| format!(". {it}")));
     let mut lines = Vec::from_iter(got.map(|got| format!("got: {got}")));
     lines.push(format!("expected: {expected}"));
     // A figure is about all the rows, so with no offender it is they that explain it.
@@ -369,7 +382,8 @@ fn whole_answers<Id: std::fmt::Debug>(answers: &[Answer<Id>], labels: &[String])
     lists.collect::<Vec<_>>().join("\n")
 }
 
-fn caveat(confirmation: Confirmation) -> Option<String> {
+/// Its second line is advice.
+fn caveat(confirmation: Confirmation, takes_advice: bool) -> Option<String> {
     let caveat = match confirmation {
         Confirmation::Repeated => return None,
         Confirmation::SeenOnce => {
@@ -381,7 +395,8 @@ fn caveat(confirmation: Confirmation) -> Option<String> {
             If others write to this data and move rows within the order, `.confirm(..)` switches this rule off"
         }
     };
-    Some(caveat.to_owned())
+    let lines = caveat.lines().take(if takes_advice { 2 } else { 1 });
+    Some(Vec::from_iter(lines).join("\n"))
 }
 
 fn progress<S: Backend>(failing: &FailingCase<S>, case: u64) -> String {

@@ -12,7 +12,8 @@ pub(crate) type Together<S> = (
     Vec<Shrinkable<<S as Backend>::Leaf>>,
 );
 
-/// `engine` implements it for its two kinds of subject, so the runner need not know what they can do.
+/// `engine` implements it for its two kinds of subject and the command for a web API, so the runner
+/// need not know what they can do.
 pub(crate) trait Extension<S: Backend> {
     /// The bugs that the subject has met in work of its own since the last call.
     fn incidents(&self, _session: &mut Session<S>) -> Vec<Evidence<S::Record>> {
@@ -37,6 +38,15 @@ pub(crate) trait Extension<S: Backend> {
 
     /// Gives statements far less time before they count as hung, or the usual time again.
     fn hurry(&self, _subject: &mut S, _is_hurried: bool) {}
+
+    /// For a subject that keeps its answers: whether each query has to reach the system, since the
+    /// runner is asking again to see whether the answer stays.
+    fn ask_afresh(&self, _is_afresh: bool) {}
+
+    /// How often a violation on data that is not ours must come back, in place of the `usual`.
+    fn rounds(&self, usual: u32) -> u32 {
+        usual
+    }
 
     /// Simplifications that change the data and a failure's conditions alike.
     fn simpler_together(

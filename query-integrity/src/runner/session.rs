@@ -421,7 +421,7 @@ impl<'a, S: Backend> Session<'a, S> {
                 Checked::Failed(Problem::Violation { violation, answers })
                     if violation.is_about_contents() =>
                 {
-                    self.learn_what_is_unsteady(check, &answers, values);
+                    self.afresh(|session| session.learn_what_is_unsteady(check, &answers, values));
                     Ok(self.judge(check, answers))
                 }
                 Checked::Failed(_)

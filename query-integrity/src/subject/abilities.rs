@@ -79,7 +79,10 @@ pub(crate) struct ListAbilities {
     pub(crate) filters: usize,
     /// One of them takes a tree of conditions.
     pub(crate) has_tree: bool,
+    /// One of them takes a list of values.
+    pub(crate) has_lists_of_values: bool,
     pub(crate) has_means: bool,
+    pub(crate) has_shapes: bool,
     pub(crate) has_context: bool,
     pub(crate) has_sorts: bool,
     /// Some sort has keys that only the server can put in order.
@@ -91,6 +94,10 @@ pub(crate) struct ListAbilities {
     pub(crate) pagings: usize,
     /// The first of them is a cursor that keeps its place when rows are added or removed.
     pub(crate) has_stable_cursor: bool,
+    /// A page has a cursor for the one before it.
+    pub(crate) has_previous: bool,
     pub(crate) has_figures: bool,
     pub(crate) row_rules: Vec<String>,
+    /// The command has built it, so advice about the builder's methods would help nobody.
+    pub(crate) is_the_commands: bool,
 }

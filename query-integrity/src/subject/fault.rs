@@ -40,6 +40,15 @@ pub(crate) enum Hindrance {
     Resources,
 }
 
+impl std::fmt::Display for Fault {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.message())
+    }
+}
+
+/// So that a closure of our own can say what its error means.
+impl std::error::Error for Fault {}
+
 impl Fault {
     /// Whether it only keeps one check from its answer.
     pub(crate) fn is_skipped(&self) -> bool {

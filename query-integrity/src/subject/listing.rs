@@ -4,7 +4,10 @@ use std::any::Any;
 use std::cmp::Ordering;
 use std::fmt::{self, Debug, Display};
 use std::hash::{Hash, Hasher};
+use std::ops::Range;
 use std::rc::Rc;
+
+use crate::text::debug;
 
 /// What is known of an answer's rows beyond their identities. A row goes by its place in the answer.
 pub(crate) struct Listing {
@@ -13,6 +16,8 @@ pub(crate) struct Listing {
     /// The page size that was asked for.
     pub(crate) page_size: Option<u32>,
     pub(crate) ending: Ending,
+    /// In the order of sending. Empty unless the user has said how to show a request.
+    pub(crate) requests: Vec<Sent>,
     /// Writes a row out.
     pub(crate) show: Box<dyn Fn(usize, Layout) -> String>,
     /// Each row's sort key, if the sort has keys.
@@ -22,6 +27,14 @@ pub(crate) struct Listing {
     pub(crate) figures: Vec<Figure>,
     /// The rows that break the row rule that was asked about.
     pub(crate) offenders: Vec<usize>,
+}
+
+/// One request for a page, as it was sent.
+#[derive(Clone)]
+pub(crate) struct Sent {
+    pub(crate) text: String,
+    /// The places of the rows that it brought.
+    pub(crate) rows: Range<usize>,
 }
 
 /// How the pages of a list came to an end.
@@ -59,11 +72,16 @@ pub(crate) struct Key(Rc<dyn AnyKey>);
 
 trait AnyKey: Any + Debug {
     fn compare(&self, other: &dyn Any) -> Option<Ordering>;
+    fn text(&self) -> String;
 }
 
 impl<K: PartialOrd + Debug + 'static> AnyKey for K {
     fn compare(&self, other: &dyn Any) -> Option<Ordering> {
         self.partial_cmp(other.downcast_ref()?)
+    }
+
+    fn text(&self) -> String {
+        debug(self)
     }
 }
 
@@ -85,13 +103,35 @@ impl Key {
 
 impl Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        f.write_str(&(*self.0).text())
     }
 }
 
 impl Hash for Key {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.to_string().hash(state);
+    }
+}
+
+/// One key of a sort by several. A `Vec` of them compares as the sort should.
+#[derive(PartialEq)]
+pub(crate) struct Directed<K> {
+    pub(crate) key: K,
+    pub(crate) is_descending: bool,
+}
+
+impl<K: PartialOrd> PartialOrd for Directed<K> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        match self.is_descending {
+            true => other.key.partial_cmp(&self.key),
+            false => self.key.partial_cmp(&other.key),
+        }
+    }
+}
+
+impl<K: Debug> Debug for Directed<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&debug(&self.key))
     }
 }
 
@@ -103,7 +143,7 @@ pub(crate) struct Figure {
     /// `None` for a facet's value that is left out.
     pub(crate) said: Option<Number>,
     /// What it should be and why, if that was asked and can be known.
-    pub(crate) due: Option<(Number, &'static str)>,
+    pub(crate) due: Option<(Number, Rc<str>)>,
 }
 
 /// The page that a figure is from.

@@ -25,11 +25,11 @@ pub use claim::Claim;
 pub(crate) use claim::Comparison;
 pub(crate) use closure::Loaded;
 pub use endpoint::Endpoint;
-pub(crate) use endpoint::List;
+pub(crate) use endpoint::{LastFilter, List};
 pub use error::Result;
 pub(crate) use error::{IntoError, describe};
 pub(crate) use fault::{Fault, Hindrance, source_location, without_values};
-pub(crate) use listing::{Ending, Figure, Key, Layout, Listing, Number, Whence};
+pub(crate) use listing::{Directed, Ending, Figure, Key, Layout, Listing, Number, Whence};
 pub(crate) use outcome::{Gap, Outcome, Outcomes, Status, Why};
 pub use queries::{Queries, state};
 pub(crate) use request::{

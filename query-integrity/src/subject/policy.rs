@@ -24,6 +24,8 @@ impl Policy {
             Fault::Hung(error.to_string())
         } else if is_expected {
             Fault::Refused(describe(&*error))
+        } else if let Some(fault) = error.downcast_ref::<Fault>() {
+            fault.clone()
         } else {
             Fault::Internal(describe(&*error))
         }

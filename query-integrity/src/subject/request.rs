@@ -102,6 +102,12 @@ pub(crate) struct Options {
     pub(crate) writes: Vec<usize>,
     /// How many pages come before them, beside the first.
     pub(crate) pages_before_writes: usize,
+    /// A parameter that changes what a row shows, and must change nothing else.
+    pub(crate) shape: Option<usize>,
+    /// From the last page to the first.
+    pub(crate) is_backwards: bool,
+    /// The filters are set in the opposite order.
+    pub(crate) has_filters_reversed: bool,
     /// For an adapter: the query or the write around the expression.
     pub(crate) statement: Option<usize>,
 }
@@ -130,6 +136,7 @@ impl Options {
         self.context
             .into_iter()
             .chain(self.sort)
+            .chain(self.shape)
             .chain(self.statement)
             .chain(self.writes.iter().copied())
     }
@@ -143,6 +150,9 @@ impl Options {
         };
         usize::from(self.sort.is_some())
             + usize::from(self.descending)
+            + usize::from(self.shape.is_some())
+            + usize::from(self.is_backwards)
+            + usize::from(self.has_filters_reversed)
             + self.paging
             + page_size
             + self.writes.len()
@@ -159,6 +169,9 @@ impl Options {
         };
         add(&|options| (options.sort, options.descending) = (None, false));
         add(&|options| options.descending = false);
+        add(&|options| options.shape = None);
+        add(&|options| options.is_backwards = false);
+        add(&|options| options.has_filters_reversed = false);
         add(&|options| options.paging = 0);
         add(&|options| options.page_size = PageSize::Largest);
         for rows in [1, 2, 3, 5, 10] {
@@ -178,7 +191,7 @@ impl Options {
 pub(crate) struct Values<Leaf> {
     /// The conditions, which `Expr::Leaf` refers to.
     pub(crate) leaves: Vec<Leaf>,
-    /// Contexts, sorts, writes and statements.
+    /// Contexts, sorts, shapes, writes and statements.
     pub(crate) inputs: Vec<Input>,
 }
 
@@ -192,6 +205,7 @@ pub(crate) type Input = Rc<dyn AnyValue>;
 pub(crate) enum InputKind {
     Context,
     Sort,
+    Shape,
     Write,
     Statement(StatementKind),
 }

@@ -1,5 +1,6 @@
 //! The `query-integrity` command, against real engines. `.ci/servers` runs the ignored tests.
 
+mod api;
 mod bugs;
 mod database;
 mod external;

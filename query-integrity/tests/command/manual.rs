@@ -109,8 +109,9 @@ fn every_line_runs() {
     let script = blocks("sh").concat();
     let lines: Vec<_> = script
         .lines()
-        // `.ci/guides` runs those of the guide for engines.
+        // `.ci/guides` runs those of the guides for engines and for web APIs.
         .filter(|line| line.starts_with("query-integrity ") && !line.contains("--external"))
+        .filter(|line| !line.starts_with("query-integrity api "))
         .collect();
     let failures: Vec<_> = lines.iter().copied().filter_map(run).collect();
 

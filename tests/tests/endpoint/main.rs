@@ -4,6 +4,7 @@ mod api;
 mod contents;
 mod live;
 mod manners;
+mod more_relations;
 mod reports;
 mod servers;
 mod stored;

@@ -11,7 +11,7 @@ use query_integrity_tests::{Catalog, Filter, Shop, leaves, product};
 use crate::{assert_fails, filters, test};
 
 #[test]
-fn a_wrong_answer_on_our_own_data_is_a_failure_even_if_it_never_comes_back() {
+fn a_wrong_answer_on_our_own_data_is_a_failure_even_if_it_does_not_come_back() {
     let mut calls = 0;
     let subject = filters()
         .on(Shop::default())
@@ -21,7 +21,8 @@ fn a_wrong_answer_on_our_own_data_is_a_failure_even_if_it_never_comes_back() {
             calls += 1;
             [
                 shop.search(&filter),
-                Vec::from_iter((calls == 40).then_some(99)),
+                // The first may be put down to another test, and then this one goes on alone.
+                Vec::from_iter((calls % 500 == 40).then_some(99)),
             ]
             .concat()
         });

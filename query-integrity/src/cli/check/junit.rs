@@ -104,11 +104,20 @@ fn inputs(args: &Args) -> Vec<PathBuf> {
             .map(PathBuf::from),
     );
     inputs.extend(args.check.file.iter().chain(&args.shell).cloned());
+    for api in args.api().iter() {
+        inputs.extend(
+            [&api.source]
+                .into_iter()
+                .chain(&api.openapi)
+                .map(PathBuf::from),
+        );
+        inputs.extend(api.save.clone());
+    }
     inputs
 }
 
 /// Neither has to exist.
-fn is_same_file(a: &Path, b: &Path) -> bool {
+pub(in crate::cli) fn is_same_file(a: &Path, b: &Path) -> bool {
     #[cfg(unix)]
     if let (Ok(a), Ok(b)) = (fs::metadata(a), fs::metadata(b)) {
         use std::os::unix::fs::MetadataExt;
@@ -172,7 +181,7 @@ fn test(results: &Results, check: &Check) -> TestCase {
 }
 
 /// XML has no way to write control characters, nor these two.
-fn text(text: &str) -> String {
+pub(in crate::cli) fn text(text: &str) -> String {
     printable(text)
         .replace('\u{fffe}', "\\ufffe")
         .replace('\u{ffff}', "\\uffff")

@@ -1,11 +1,11 @@
 //! Checks what a database holds: first the indexes and rows of every table, and then random conditions.
 
 mod audit;
-mod junit;
+pub(super) mod junit;
 mod names;
 mod random;
 mod results;
-mod table;
+pub(super) mod table;
 
 use std::cell::Cell;
 use std::collections::HashMap;

@@ -73,7 +73,7 @@ fn record(results: &Results, check: &Check) -> Value {
 }
 
 /// These words are part of the format.
-fn word(why: &Why) -> &'static str {
+pub(in crate::cli) fn word(why: &Why) -> &'static str {
     match why {
         Why::TimeRanOut => "time",
         Why::Stopped => "stopped",

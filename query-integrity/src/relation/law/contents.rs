@@ -61,9 +61,8 @@ impl Unsteady {
         let complaint = Complaint {
             headline: headline.to_owned(),
             got: format!("{} has {a} {first}, and {b} {second}", name(&path)),
-            expected:
-                "the same in both. If it may rightly differ, leave it out with `.contents(..)`"
-                    .to_owned(),
+            expected: "the same in both".to_owned(),
+            advice: Some("If it may rightly differ, leave it out with `.contents(..)`"),
             is_about_contents: true,
         };
         Some(Violation {

@@ -8,6 +8,9 @@ use super::counts::Place;
 use super::{Law, Verdict, Violation};
 use crate::subject::{Answer, Ending, Figure, Judge, Key, Listing, Number, Whence};
 
+/// How many keys back one is looked for that a key can be compared with.
+const KEYS_LOOKED_BACK: usize = 100;
+
 /// `None` if it is up to the laws about multisets.
 pub(super) fn verdict<Id: Eq + Hash>(
     law: Law,
@@ -30,7 +33,18 @@ pub(super) fn verdict<Id: Eq + Hash>(
             }
             verdict => verdict,
         },
-        Law::Ordered => out_of_order(&answers[0]).unwrap_or_else(same_rows),
+        Law::Ordered => out_of_order(&answers[0]).unwrap_or_else(|| match same_rows() {
+            // The start of a list has an order too.
+            Verdict::CutOff if keys(&answers[0]).is_some_and(|keys| keys.len() > 1) => {
+                Verdict::Held
+            }
+            verdict => verdict,
+        }),
+        Law::Backwards => backwards(answers),
+        Law::Shaped => match same_rows() {
+            verdict @ (Verdict::Broken(_) | Verdict::Empty) => verdict,
+            verdict => shaped(answers).unwrap_or(verdict),
+        },
         Law::Reversed => reversed(answers).unwrap_or(Verdict::Empty),
         Law::Paged => paged(answers, same_rows()),
         Law::PagedAcrossWrites => across_writes(answers).unwrap_or(Verdict::Empty),
@@ -42,21 +56,34 @@ pub(super) fn verdict<Id: Eq + Hash>(
 }
 
 fn never_ends(listing: &Listing) -> Option<Verdict> {
-    let (got, expected) = match listing.ending {
+    let (got, expected, advice) = match listing.ending {
         Ending::Complete | Ending::CutOff => return None,
         Ending::Endless => (
             format!(
                 "{} pages, and on the last ones no new row",
                 listing.pages.len()
             ),
-            "an empty page, or no cursor. If the server tells the last page in another way, add `.has_more(..)`",
+            "an empty page, or no cursor",
+            "If the server tells the last page in another way, add `.has_more(..)`",
         ),
         Ending::StuckWithoutASize => (
             "the first page again in place of the second, when no page size is given".to_owned(),
-            "the next rows, as with a page size. If clients must give one, set it in `.params(..)`",
+            "the next rows, as with a page size",
+            "If clients must give one, set it in `.params(..)`",
         ),
     };
-    Some(broken("the paging never ends", got, expected, []))
+    Some(broken("the paging never ends", got, expected, []).advising(advice))
+}
+
+impl Verdict {
+    fn advising(mut self, advice: &'static str) -> Self {
+        if let Verdict::Broken(violation) = &mut self
+            && let Clause::Complaint(complaint) = &mut violation.clause
+        {
+            complaint.advice = Some(advice);
+        }
+        self
+    }
 }
 
 fn broken(
@@ -69,6 +96,7 @@ fn broken(
         headline: headline.into(),
         got,
         expected: expected.into(),
+        advice: None,
         is_about_contents: false,
     };
     Verdict::Broken(Violation {
@@ -97,10 +125,13 @@ fn out_of_order<Id>(answer: &Answer<Id>) -> Option<Verdict> {
             [(0, at - 1), (0, at)],
         ));
     };
-    let at = keys
-        .windows(2)
-        .position(|pair| pair[0].compare(&pair[1]) == Some(backwards))?;
-    let (first, second) = (&keys[at], &keys[at + 1]);
+    // A key that compares with nothing, such as NaN, must not hide the order of those around it.
+    let (earlier, at) = (1..keys.len()).find_map(|at| {
+        let mut before = (at.saturating_sub(KEYS_LOOKED_BACK)..at).rev();
+        let (earlier, order) = before.find_map(|it| Some((it, keys[it].compare(&keys[at])?)))?;
+        (order == backwards).then_some((earlier, at))
+    })?;
+    let (first, second) = (&keys[earlier], &keys[at]);
     let (got, expected) = (
         format!("the key {first} before {second}"),
         format!("{second} before {first}"),
@@ -109,8 +140,54 @@ fn out_of_order<Id>(answer: &Answer<Id>) -> Option<Verdict> {
         "the rows are out of order",
         got,
         expected,
-        [(0, at), (0, at + 1)],
+        [(0, earlier), (0, at)],
     ))
+}
+
+fn backwards<Id: Eq>(answers: &[Answer<Id>]) -> Verdict {
+    let (forwards, backwards) = (answers[0].ids(), answers[1].ids());
+    let pages = answers[0].listing().map_or(&[][..], |it| &it.pages);
+    if pages.iter().filter(|&&rows| rows > 0).count() < 2 {
+        return Verdict::Empty;
+    }
+    if forwards == backwards {
+        return Verdict::Held;
+    }
+    let pairs = forwards.iter().rev().zip(backwards.iter().rev());
+    let alike = pairs.take_while(|(a, b)| a == b).count();
+    let place = |list: usize| Some((list, answers[list].ids().len().checked_sub(alike + 1)?));
+    let got = match [place(0), place(1)] {
+        [Some(_), Some(_)] => "the second of these rows in place of the first",
+        [Some(_), None] => "no page with this row",
+        _ => "this row too",
+    };
+    broken(
+        "paging backwards gives other pages",
+        format!("on the way back from the last page, {got}"),
+        "the pages that came on the way there",
+        Vec::from_iter(place(0).into_iter().chain(place(1))),
+    )
+}
+
+/// A shaped row may lack its sort key, so that is taken from the same row in the plain answer.
+fn shaped<Id: Eq + Hash>(answers: &[Answer<Id>]) -> Option<Verdict> {
+    let (keys, shaped) = (keys(&answers[0])?, answers[1].ids());
+    let by_id: HashMap<_, _> = answers[0].ids().iter().zip(keys).collect();
+    let has_moved = |(id, key): (&Id, &Key)| by_id.get(id).is_some_and(|own| !own.ties_with(key));
+    Some(match shaped.iter().zip(keys).position(has_moved) {
+        Some(at) => broken(
+            "shaping the rows changes their order",
+            format!(
+                "in place {}, a row with the key {}",
+                at + 1,
+                by_id[&shaped[at]]
+            ),
+            format!("one with the key {}", keys[at]),
+            [(0, at), (1, at)],
+        ),
+        None if shaped.iter().any(|id| by_id.contains_key(id)) => Verdict::Held,
+        None => return None,
+    })
 }
 
 fn reversed<Id>(answers: &[Answer<Id>]) -> Option<Verdict> {
@@ -169,15 +246,9 @@ fn paged<Id: Eq + Hash>(answers: &[Answer<Id>], same_rows: Verdict) -> Verdict {
     }) = answers[1].listing()
         && let Some(rows) = pages.iter().find(|&&rows| rows > *size as usize)
     {
-        let expected = format!(
-            "at most {size}. If the server has a smallest page size, give `.limit` a range"
-        );
-        return broken(
-            "a page has more rows than its limit",
-            format!("a page of {rows} rows"),
-            expected,
-            [],
-        );
+        let (got, expected) = (format!("a page of {rows} rows"), format!("at most {size}"));
+        return broken("a page has more rows than its limit", got, expected, [])
+            .advising("If the server has a smallest page size, give `.limit` a range");
     }
     match same_rows {
         Verdict::Broken(_) | Verdict::Empty => same_rows,
@@ -241,14 +312,25 @@ fn across_writes<Id: Eq + Hash>(answers: &[Answer<Id>]) -> Option<Verdict> {
             .filter(|id| **id == before.ids()[at])
             .count()
     };
-    Some(unmoved.iter().find(|(at, _)| times(*at) != 1).map_or(Verdict::Held, |&(at, _)| {
-        let (verb, got) = match times(at) {
-            0 => ("skip", "no page with this row".to_owned()),
-            times => ("repeat", format!("this row {times} times")),
-        };
-        let expected = "it once, since it has the same sort key before and after. If the cursor is an offset underneath, use `.offset_cursor(..)`";
-        broken(format!("a write between two pages makes the cursor {verb} a row"), got, expected, [(0, at)])
-    }))
+    Some(
+        unmoved
+            .iter()
+            .find(|(at, _)| times(*at) != 1)
+            .map_or(Verdict::Held, |&(at, _)| {
+                let (verb, got) = match times(at) {
+                    0 => ("skip", "no page with this row".to_owned()),
+                    times => ("repeat", format!("this row {times} times")),
+                };
+                let expected = "it once, since it has the same sort key before and after";
+                broken(
+                    format!("a write between two pages makes the cursor {verb} a row"),
+                    got,
+                    expected,
+                    [(0, at)],
+                )
+                .advising("If the cursor is an offset underneath, use `.offset_cursor(..)`")
+            }),
+    )
 }
 
 fn figures<Id>(answer: &Answer<Id>) -> &[Figure] {

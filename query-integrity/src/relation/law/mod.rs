@@ -42,6 +42,10 @@ pub(crate) enum Law {
     Paged,
     /// The second has once each row that the first and the third have with one key.
     PagedAcrossWrites,
+    /// The second, which was fetched from its last page on, has the rows of the first in their order.
+    Backwards,
+    /// The second has the rows of the first, in the order of the keys that they have there.
+    Shaped,
     /// The figures on the pages of the only answer are what they should be.
     Recounted,
     /// No row of the only answer breaks the rule.
@@ -68,6 +72,7 @@ impl Law {
             Law::Recounted | Law::EachRow => 1..=1,
             Law::Disjoint | Law::Subset | Law::Same | Law::Count => 2..=2,
             Law::Sequence | Law::Ordered | Law::Reversed | Law::Paged | Law::Fresh => 2..=2,
+            Law::Backwards | Law::Shaped => 2..=2,
             Law::Joined(_) | Law::PagedAcrossWrites => 3..=3,
             Law::Partition | Law::TwoPartitions => 3..=MOST_QUERIES,
             Law::Runs => 0..=MOST_QUERIES,

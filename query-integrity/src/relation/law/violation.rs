@@ -57,6 +57,13 @@ impl Violation {
         }
     }
 
+    pub(crate) fn advice(&self) -> Option<&'static str> {
+        match &self.clause {
+            Clause::Complaint(complaint) => complaint.advice,
+            _ => None,
+        }
+    }
+
     /// What came back, unless the offending rows say it all, and what should have.
     pub(crate) fn contrast(&self, labels: &[String]) -> (Option<&str>, String) {
         let expected = match &self.clause {

@@ -1,7 +1,7 @@
 //! A described list, as the runner sees it.
 
 use std::cmp::Ordering;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::hash::Hash;
 use std::rc::Rc;
@@ -13,13 +13,13 @@ use super::stages::List;
 use super::usage::Asked;
 use super::walk::{Client, Walk, hash};
 use crate::dice::Dice;
-use crate::expr::Connectives;
 use crate::subject::listing::Number;
 use crate::subject::system::{Data, show_data};
 use crate::subject::{
     Abilities, Answer, Ask, Backend, Ending, Fault, Input, InputKind, Kind, Layout, Listing,
     Remarks, Request, Route, Rows, Seeds, Shrinkable, StatementKind, Values,
 };
+use crate::text::{debug, debug_in_lines};
 
 /// Each is asked again after a write or in another context, and a request may take several pages.
 const CHECKS_PER_CASE: usize = 4;
@@ -46,19 +46,17 @@ impl<
 
     fn abilities(&self) -> Abilities {
         let parts = &self.stage.parts;
-        let in_tree = parts
-            .trees()
-            .next()
-            .map(|(_, connectives)| connectives)
-            .unwrap_or_default();
+        let own_count = (self.stage.count.as_ref()).map(|_| Route::Named("its own request".into()));
         Abilities {
-            connectives: Connectives {
-                and: !parts.filters.is_empty(),
-                all: true,
-                ..in_tree
-            },
+            connectives: parts.connectives(),
             has_routes: parts.paging.ways.len() > 1,
-            counts: Vec::from_iter(parts.totals.first().map(|_| Route::Main)),
+            counts: (parts
+                .totals
+                .first()
+                .map(|_| Route::Main)
+                .into_iter()
+                .chain(own_count))
+            .collect(),
             has_data: self.system.data.is_some(),
             has_writes: !self.system.writes.is_empty(),
             kind: Kind::List(parts.abilities()),
@@ -128,6 +126,9 @@ impl<
             (InputKind::Sort, _) => {
                 Shrinkable::from_strategy(&seeds.dice.pick(&parts.sorts).values, seeds)
             }
+            (InputKind::Shape, _) => {
+                Shrinkable::from_strategy(&seeds.dice.pick(&parts.shapes).values, seeds)
+            }
             _ => self.system.draw_write(seeds),
         }
     }
@@ -157,16 +158,34 @@ impl<
 
     async fn run(&mut self, call: Call) -> Result<Answer<Id>, Fault> {
         let List {
-            get, parts, usage, ..
+            get,
+            count: own_count,
+            parts,
+            usage,
+            ..
         } = &mut self.stage;
+        if let Some(count) = own_count.as_mut().filter(|_| call.is_own_count) {
+            let count = count.call(
+                &mut self.system.value,
+                (call.context.clone(), parts.params(&call)),
+            );
+            return (count.await.map(Answer::Count)).map_err(|error| self.policy.fault(error));
+        }
         let mut client = Client {
             system: &mut self.system,
             get,
             parts,
             policy: &self.policy,
             habits: &usage.habits,
+            request: None,
         };
-        let walk = client.walk(&call, &|_| ()).await?;
+        let mut walk = client.walk(&call, &|_| ()).await?;
+        if call.is_backwards {
+            walk = client.walk_back(&call, walk).await?;
+        }
+        let is_whole = walk.end == Ending::Complete && !call.is_backwards;
+        let wider = walk.ids.len();
+        let kept = client.pick(&call, &mut walk).await?;
         let figures = match call.ask {
             Ask::Figures | Ask::Recount => client.figures(&call, &walk).await?,
             _ => Vec::new(),
@@ -190,7 +209,10 @@ impl<
 
         if !call.writes.is_empty() {
             usage.forget_answers();
-        } else if walk.end == Ending::Complete && usage.doubts_a_filter(parts.filters.len()) {
+        } else if is_whole
+            && kept.as_ref().is_none_or(|kept| kept.len() == wider)
+            && usage.doubts_a_filter(parts.filters.len())
+        {
             usage.note_filters(Asked {
                 context: format!("{:?}", call.context),
                 filters: parts.words(&call.filters),
@@ -200,7 +222,7 @@ impl<
                 ),
             });
         }
-        let (rows, mut listing) = listing(parts, &call, walk);
+        let (rows, mut listing) = listing(parts, &call, walk, kept);
         listing.figures = figures;
         if let Some((sort, keys)) = call.sort.as_ref().zip(listing.keys.as_ref()) {
             usage.note_keys(format!("{sort:?}"), keys);
@@ -252,13 +274,21 @@ fn count<P, Page, Row, Id>(
     }
 }
 
-/// The rows that a call is about, with what the laws need to know of them.
+/// The rows that a call is about, with what the laws need to know of them. `kept` says which of the
+/// walk's rows those are, unless it is all of them.
 fn listing<P, Page: 'static, Row: Debug + 'static, Id: Hash>(
     parts: &Parts<P, Page, Row, Id>,
     call: &Call,
     walk: Walk<Page, Id>,
+    kept: Option<Vec<bool>>,
 ) -> (Rows<Id>, Listing) {
-    let Walk { pages, ids, end } = walk;
+    let Walk {
+        pages,
+        ids,
+        end,
+        mut requests,
+        ..
+    } = walk;
     let mut rows: Vec<_> = pages
         .iter()
         .flat_map(|page| (parts.items)(page))
@@ -266,31 +296,16 @@ fn listing<P, Page: 'static, Row: Debug + 'static, Id: Hash>(
         .zip(ids)
         .collect();
     let mut lengths: Vec<_> = pages.iter().map(|page| (parts.items)(page).len()).collect();
-    if call.ask == Ask::Meant {
-        let means = |filter: usize, row: &Row, value: &Input| {
-            parts.filters[filter]
-                .means
-                .as_ref()
-                .is_none_or(|means| means(row, value))
-        };
-        let mut seen = HashSet::new();
-        rows.retain(|((_, row), id)| {
-            call.meant
-                .plain
-                .iter()
-                .all(|condition| means(condition.filter, row, &condition.value))
-                && call
-                    .meant
-                    .tree
-                    .iter()
-                    .all(|tree| tree.holds(&|value| means(tree.filter, row, value)))
-                && seen.insert(hash(id))
-        });
+    if let Some(kept) = &kept {
+        rows.retain(|((place, _), _)| kept[*place]);
         lengths = vec![rows.len()];
+        requests.iter_mut().for_each(|request| request.rows = 0..0);
     }
+    // A shaped row may lack its key.
     let sort = call
         .sort
         .as_ref()
+        .filter(|_| call.shape.is_none())
         .map(|sort| (&parts.sorts[sort.from], &sort.value));
     let keys = sort.and_then(|(sort, by)| {
         sort.key
@@ -320,15 +335,16 @@ fn listing<P, Page: 'static, Row: Debug + 'static, Id: Hash>(
         let row = pages.iter().flat_map(|page| items(page)).nth(places[at]);
         let row = row.expect("a row has come from one of the pages");
         match (layout, &contents) {
-            (Layout::Whole, _) | (Layout::Contents, None) => format!("{row:?}"),
+            (Layout::Whole, _) | (Layout::Contents, None) => debug(row),
             (Layout::Contents, Some(contents)) => format!("{:?}", contents(row)),
-            (Layout::ContentsInLines, None) => format!("{row:#?}"),
+            (Layout::ContentsInLines, None) => debug_in_lines(row),
             (Layout::ContentsInLines, Some(contents)) => format!("{:#?}", contents(row)),
         }
     };
     let listing = Listing {
         pages: lengths,
-        page_size: parts.page_size(call).filter(|_| call.ask != Ask::Meant),
+        page_size: parts.page_size(call).filter(|_| kept.is_none()),
+        requests,
         ending: end,
         show: Box::new(show),
         keys,

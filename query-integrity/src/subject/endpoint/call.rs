@@ -15,6 +15,13 @@ pub(crate) struct Call {
     pub(super) filters: Filters,
     /// What is left to the user's `.means`.
     pub(super) meant: Filters,
+    /// Where the call is for the rows that are null for a query: that query, and its negation.
+    pub(super) neither: Option<[Filters; 2]>,
+    pub(super) has_filters_reversed: bool,
+    pub(super) shape: Option<Tagged>,
+    pub(super) is_backwards: bool,
+    /// It is for the user's `.count`.
+    pub(super) is_own_count: bool,
     pub(super) sort: Option<Tagged>,
     pub(super) descending: bool,
     /// The place of the way to page.
@@ -28,8 +35,29 @@ pub(crate) struct Call {
 #[derive(Clone, Default)]
 pub(super) struct Filters {
     /// In the order of the builder, and at most one for each filter.
-    pub(super) plain: Vec<Condition>,
+    pub(super) plain: Vec<Param>,
     pub(super) tree: Option<Tree>,
+}
+
+/// What one plain filter is set to.
+#[derive(Clone)]
+pub(super) struct Param {
+    pub(super) filter: usize,
+    /// More than one only for a filter that takes a list.
+    pub(super) conditions: Vec<Condition>,
+    pub(super) is_opposite: bool,
+}
+
+/// Whether all of `truths` hold, or any of them. `None` is a truth that is not known.
+pub(super) fn joined(op: Op, truths: impl Iterator<Item = Option<bool>>) -> Option<bool> {
+    let (decisive, mut is_known) = (op == Op::Or, true);
+    for truth in truths {
+        if truth == Some(decisive) {
+            return truth;
+        }
+        is_known &= truth.is_some();
+    }
+    is_known.then_some(!decisive)
 }
 
 /// The value of the filter that takes a tree.
@@ -47,19 +75,48 @@ impl Tree {
     }
 
     /// Whether it holds, given whether each of its conditions does.
-    pub(super) fn holds(&self, condition: &dyn Fn(&Input) -> bool) -> bool {
-        fn holds(expr: &Expr, leaf: &dyn Fn(usize) -> bool) -> bool {
+    pub(super) fn holds(&self, condition: &dyn Fn(&Input) -> Option<bool>) -> Option<bool> {
+        fn holds(expr: &Expr, leaf: &dyn Fn(usize) -> Option<bool>) -> Option<bool> {
             match expr {
                 Expr::Leaf(at) => leaf(*at),
-                Expr::Not(inner) => !holds(inner, leaf),
-                Expr::Join(Op::Or, ..) => expr.children().any(|child| holds(child, leaf)),
-                Expr::Join(Op::And, ..) | Expr::All => {
-                    expr.children().all(|child| holds(child, leaf))
-                }
-                Expr::Unknown(_) => false,
+                Expr::Not(inner) => holds(inner, leaf).map(|holds| !holds),
+                Expr::Join(op, ..) => joined(*op, expr.children().map(|child| holds(child, leaf))),
+                Expr::All => Some(true),
+                Expr::Unknown(_) => Some(false),
             }
         }
         holds(&self.expr, &|at| condition(&self.leaves[at].value))
+    }
+}
+
+impl Call {
+    /// For the rows that `filters` find in the same context, and for nothing more.
+    pub(super) fn with(&self, filters: Filters) -> Self {
+        Self {
+            ask: Ask::Ids,
+            filters,
+            ..self.clone()
+        }
+    }
+
+    /// The same with every filter sent to the server.
+    pub(super) fn as_sent(&self) -> Self {
+        let mut plain = [&self.filters.plain[..], &self.meant.plain].concat();
+        plain.sort_by_key(|param| param.filter);
+        let tree = self.filters.tree.clone().or(self.meant.tree.clone());
+        self.with(Filters { plain, tree })
+    }
+}
+
+impl Filters {
+    pub(super) fn conditions(&self) -> Vec<&Condition> {
+        let plain = self.plain.iter().flat_map(|param| &param.conditions);
+        let in_tree = (self.tree.iter()).flat_map(|tree| {
+            leaves_of([&tree.expr])
+                .into_iter()
+                .map(|at| &tree.leaves[at])
+        });
+        plain.chain(in_tree).collect()
     }
 }
 
@@ -67,15 +124,20 @@ impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
     /// `None` if the request cannot be said with these parameters.
     pub(super) fn call(&self, request: &Request, values: &Values<Condition>) -> Option<Call> {
         let (options, input) = (&request.options, |at: usize| values.inputs[at].clone());
-        let (mut filters, mut meant) = (
-            self.filters_for(&request.expr, &values.leaves)?,
-            Filters::default(),
-        );
+        let filters_for = |expr: &Expr| self.filters_for(expr, &values.leaves);
+        let (mut filters, neither) = match (filters_for(&request.expr), &request.expr) {
+            (None, Expr::Unknown(query)) => (
+                Filters::default(),
+                Some([filters_for(query)?, filters_for(&query.negated())?]),
+            ),
+            (filters, _) => (filters?, None),
+        };
+        let mut meant = Filters::default();
         if request.ask == Ask::Meant {
             (meant.plain, filters.plain) = filters
                 .plain
                 .into_iter()
-                .partition(|condition| self.filters[condition.filter].means.is_some());
+                .partition(|param| self.filters[param.filter].means.is_some());
             // With three values, a row that a condition does not mean need not be meant by its negation.
             let has_two_values = self.trees().all(|(_, connectives)| !connectives.unknown);
             meant.tree = filters.tree.take_if(|tree| {
@@ -91,32 +153,47 @@ impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
                 return None;
             }
         }
-        Some(Call {
+        let sort: Option<Tagged> = options.sort.map(|sort| typed(&input(sort)));
+        if options.descending && (sort.iter()).any(|sort| self.sorts[sort.from].has_directions) {
+            return None;
+        }
+        let is_own_count = request.ask == Ask::Count && request.route != Route::Main;
+        let call = Call {
             ask: request.ask.clone(),
             context: match self.context {
                 Some(_) => input(options.context?),
-                None => Rc::new(()),
+                None => self.only_context.clone(),
             },
             filters,
             meant,
-            sort: options.sort.map(|sort| typed(&input(sort))),
+            neither,
+            has_filters_reversed: options.has_filters_reversed,
+            shape: options.shape.map(|shape| typed(&input(shape))),
+            is_backwards: options.is_backwards,
+            is_own_count,
+            sort,
             descending: options.descending,
             way: match &request.route {
-                Route::Named(name) => self
+                Route::Named(name) if !is_own_count => self
                     .paging
                     .ways
                     .iter()
                     .position(|way| way.name() == &**name)?,
-                Route::Main | Route::Fresh | Route::Reference => options.paging,
+                _ => options.paging,
             },
             page_size: options.page_size,
             writes: options.writes.iter().map(|&write| input(write)).collect(),
             pages_before_writes: options.pages_before_writes + 1,
-        })
+        };
+        let is_runnable = |runnable: &dyn Fn(&P) -> bool| runnable(&self.params(&call.as_sent()));
+        self.runnable
+            .as_deref()
+            .is_none_or(is_runnable)
+            .then_some(call)
     }
 
-    /// Parameters can only say "and", and only one value for each filter. Anything else must lie
-    /// within the tree.
+    /// Between them, parameters can only say "and". Anything else must lie within the tree, or
+    /// within one filter that has an opposite or takes a list.
     fn filters_for(&self, expr: &Expr, leaves: &[Condition]) -> Option<Filters> {
         let tree_filter = self.trees().next().map(|(at, _)| at);
         let is_in_tree = |expr: &Expr| {
@@ -132,19 +209,15 @@ impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
                 _ if is_in_tree(part) => {
                     tree = Some(tree.map_or(part.clone(), |tree| tree.join(Op::And, part)))
                 }
-                Expr::Leaf(at) => plain.push(*at),
                 Expr::Join(Op::And, left, right) => open.extend([&**right, &**left]),
-                _ => return None,
+                _ => plain.push(part),
             }
         }
-        plain.sort_by_key(|&at| (leaves[at].filter, at));
-        plain.dedup();
-        if plain
-            .windows(2)
-            .any(|pair| leaves[pair[0]].filter == leaves[pair[1]].filter)
-        {
-            return None;
-        }
+        let filter_of = |part: &Expr| leaves_of([part]).first().map(|&at| leaves[at].filter);
+        plain.sort_by_key(|part| filter_of(part));
+        let plain = (plain.chunk_by(|a, b| filter_of(a) == filter_of(b)))
+            .map(|parts| self.param_for(parts, leaves))
+            .collect::<Option<_>>()?;
         let tree = tree.zip(tree_filter).map(|(expr, filter)| Tree {
             filter,
             expr,
@@ -155,25 +228,58 @@ impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
         {
             drop(set(&tree.expr, &|at| tree.leaf(at))?);
         }
-        Some(Filters {
-            plain: plain.into_iter().map(|at| leaves[at].clone()).collect(),
-            tree,
+        Some(Filters { plain, tree })
+    }
+
+    /// The one parameter that says all of `parts`, if there is one.
+    fn param_for(&self, parts: &[&Expr], leaves: &[Condition]) -> Option<Param> {
+        let mut places = leaves_of(parts.iter().copied());
+        places.sort_unstable();
+        let at = leaves[*places.first()?].filter;
+        let (filter, is_one) = (
+            &self.filters[at],
+            parts.iter().all(|part| *part == parts[0]),
+        );
+        let is_leaf = |part: &Expr| matches!(part, Expr::Leaf(_));
+        let is_union = |part: &Expr| matches!(part, Expr::Leaf(_) | Expr::Join(Op::Or, ..));
+        let is_opposite = matches!(parts[0], Expr::Not(inner) if is_leaf(inner));
+        let can_say = match filter.several {
+            _ if is_opposite => is_one && filter.opposite.is_some(),
+            Some((Op::Or, _)) => is_one && parts[0].nodes().into_iter().all(is_union),
+            Some((Op::And, _)) => parts.iter().copied().all(is_leaf),
+            None => is_one && is_leaf(parts[0]),
+        };
+        (can_say && places.iter().all(|&place| leaves[place].filter == at)).then(|| Param {
+            filter: at,
+            conditions: places.iter().map(|&place| leaves[place].clone()).collect(),
+            is_opposite,
         })
     }
 
     /// The parameters of a call, but for its page.
     pub(super) fn params(&self, call: &Call) -> P {
         let mut params = (self.start)();
-        for condition in &call.filters.plain {
-            if let Takes::Value(set) = &self.filters[condition.filter].takes {
-                set(&mut params, &condition.value);
+        let mut plain = Vec::from_iter(&call.filters.plain);
+        if call.has_filters_reversed {
+            self.set_tree(&mut params, call);
+            plain.reverse();
+        }
+        for param in plain {
+            let filter = &self.filters[param.filter];
+            match (&param.conditions[..], &filter.takes, &filter.several) {
+                ([condition], Takes::Value(set), _) => {
+                    let opposite = filter.opposite.as_ref().filter(|_| param.is_opposite);
+                    opposite.unwrap_or(set)(&mut params, &condition.value)
+                }
+                (conditions, _, Some((_, set))) => set(&mut params, conditions),
+                _ => {}
             }
         }
-        if let Some(tree) = &call.filters.tree
-            && let Takes::Tree { set, .. } = &self.filters[tree.filter].takes
-            && let Some(change) = set(&tree.expr, &|at| tree.leaf(at))
-        {
-            change(&mut params);
+        if !call.has_filters_reversed {
+            self.set_tree(&mut params, call);
+        }
+        if let Some(shape) = &call.shape {
+            (self.shapes[shape.from].set)(&mut params, &shape.value);
         }
         if let Some(sort) = &call.sort {
             (self.sorts[sort.from].set)(&mut params, &sort.value);
@@ -184,12 +290,29 @@ impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
         params
     }
 
+    fn set_tree(&self, params: &mut P, call: &Call) {
+        if let Some(tree) = &call.filters.tree
+            && let Takes::Tree { set, .. } = &self.filters[tree.filter].takes
+            && let Some(change) = set(&tree.expr, &|at| tree.leaf(at))
+        {
+            change(params);
+        }
+    }
+
     /// Each filter as `name=value`, after its place.
     pub(super) fn words(&self, filters: &Filters) -> Vec<(usize, String)> {
-        let plain = filters
-            .plain
-            .iter()
-            .map(|condition| (condition.filter, format!("{condition:?}")));
+        let plain = filters.plain.iter().map(|param| {
+            let values = param.conditions.iter().map(|it| format!("{:?}", it.value));
+            let filter = &self.filters[param.filter];
+            let op = filter.several.as_ref().map_or("", |(op, _)| op.word());
+            let values = Vec::from_iter(values).join(&format!(" {op} "));
+            let not = if param.is_opposite {
+                "the opposite of "
+            } else {
+                ""
+            };
+            (param.filter, format!("{not}{}={values}", filter.name))
+        });
         let tree = filters.tree.as_ref().and_then(|tree| {
             let filter = &self.filters[tree.filter];
             let Takes::Tree { show, .. } = &filter.takes else {
@@ -203,9 +326,18 @@ impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
         plain.chain(tree).collect()
     }
 
+    /// The size of a call's pages and their greatest number, where those are fixed.
+    pub(super) fn small_pages(&self, call: &Call) -> Option<(u32, usize)> {
+        let is_small = call.page_size != PageSize::Largest;
+        self.paging.small_pages.filter(|_| is_small)
+    }
+
     /// The page size that a call asks for.
     pub(super) fn page_size(&self, call: &Call) -> Option<u32> {
         let (sizes, _) = self.paging.limit.as_ref()?;
+        if let Some((size, _)) = self.small_pages(call) {
+            return (size > 0).then_some(size);
+        }
         match call.page_size {
             PageSize::Largest => Some(*sizes.end()),
             PageSize::Rows(rows) => Some(rows.saturating_add(sizes.start() - 1).min(*sizes.end())),
@@ -216,7 +348,11 @@ impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
 
     pub(super) fn show(&self, call: &Call) -> String {
         let words = |filters| {
-            Vec::from_iter(self.words(filters).into_iter().map(|(_, word)| word)).join(" ")
+            let mut words = Vec::from_iter(self.words(filters).into_iter().map(|(_, word)| word));
+            if call.has_filters_reversed {
+                words.reverse();
+            }
+            words.join(" ")
         };
         let mut text = Some(words(&call.filters))
             .filter(|text| !text.is_empty())
@@ -226,6 +362,9 @@ impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
                 ", sorted by {sort:?}{}",
                 if call.descending { ", descending" } else { "" }
             );
+        }
+        if let Some(shape) = &call.shape {
+            text += &format!(", with {}={shape:?}", self.shapes[shape.from].name);
         }
         if let Some(way) = self
             .paging
@@ -238,13 +377,25 @@ impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
                 .map_or("the default size".to_owned(), |size| size.to_string());
             text += &format!(", in pages of {size} by {}", way.name());
         }
+        if call.is_backwards {
+            text += ", from the last page back";
+        }
         if self.context.is_some() {
             text += &format!(", as {:?}", call.context);
         }
         if call.ask == Ask::Meant {
+            text += &match (self.is_the_commands, words(&call.meant)) {
+                (true, words) => format!("\nkeeping the rows that {words} should find"),
+                (false, words) => format!("\nkeeping the rows that `.means` accepts for {words}"),
+            };
+        }
+        if call.neither.is_some() {
+            text += "\nkeeping the rows with a null that neither of the two finds";
+        }
+        if let Some(show) = self.show.as_ref().filter(|_| call.is_own_count) {
             text += &format!(
-                "\nkeeping the rows that `.means` accepts for {}",
-                words(&call.meant)
+                "\nthe count for: {}",
+                show(&self.params(call), &call.context)
             );
         }
         text.extend(

@@ -38,7 +38,9 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
                     name: name.clone(),
                     page,
                     said: Some(said),
-                    due: is_recounted.then(|| due(said)),
+                    due: is_recounted
+                        .then(|| due(said))
+                        .map(|(due, why)| (due, why.into())),
                 });
             }
         };
@@ -112,7 +114,7 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
         let listed: HashSet<_> = values.keys().cloned().collect();
 
         // The rows that choosing each value finds.
-        let mut found = BTreeMap::new();
+        let (mut found, mut requests) = (BTreeMap::new(), BTreeMap::new());
         if call.ask == Ask::Recount && (walk.end == Ending::Complete || !facet.heeds_own_filter) {
             values.extend(facet.known_values.iter().map(|value| (text(value), value)));
             let mut wider = Call {
@@ -126,7 +128,7 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
             wider
                 .filters
                 .plain
-                .retain(|condition| condition.name != facet.name);
+                .retain(|param| param.conditions[0].name != facet.name);
             let own: HashSet<_> = walk
                 .ids
                 .iter()
@@ -137,6 +139,12 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
                 let chosen = self
                     .walk(&wider, &|params| (facet.choose)(params, value))
                     .await?;
+                requests.extend(
+                    chosen
+                        .requests
+                        .first()
+                        .map(|it| (name, format!(":\n  {}", it.text))),
+                );
                 let rows = chosen
                     .ids
                     .iter()
@@ -173,9 +181,13 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
                 .collect();
             for name in values.keys() {
                 let (said, rows) = (counts.get(name).copied().flatten(), found.get(name));
-                let due = rows
-                    .filter(|_| is_missed(name))
-                    .map(|rows| (Number::Whole(rows.len() as i128), CHOOSING_FINDS));
+                let due = rows.filter(|_| is_missed(name)).map(|rows| {
+                    let request = requests.get(name).map_or("", String::as_str);
+                    (
+                        Number::Whole(rows.len() as i128),
+                        format!("{CHOOSING_FINDS}{request}").into(),
+                    )
+                });
                 if said.is_some() || due.is_some() {
                     figures.push(Figure {
                         name: format!("the facet {}={name}", facet.name).into(),

@@ -1,11 +1,15 @@
-//! The builder that makes a subject of a list endpoint. Here are its first steps, and `describe`
-//! has the rest.
+//! The builder that makes a subject of a list endpoint. Here are its first steps. `filters`, `sorts`,
+//! `paging` and `describe` have its optional methods, and the other files ask and read a described list.
 
 mod backend;
 mod call;
 mod describe;
 mod figures;
+mod filters;
+mod meant;
+mod paging;
 mod parts;
+mod sorts;
 mod stages;
 mod usage;
 mod walk;
@@ -18,11 +22,11 @@ use std::rc::Rc;
 use proptest::strategy::Strategy;
 
 use self::parts::Parts;
-pub(crate) use self::stages::List;
 use self::stages::{
     AfterItems, BeforeGet, BeforeGetting, BeforeItems, FromDefault, FromFunction, IntoPage,
     NoFilter, Start,
 };
+pub(crate) use self::stages::{LastFilter, List};
 use super::Input;
 use super::closure::Closure;
 use super::policy::Policy;
@@ -42,10 +46,12 @@ use super::system::{System, typed};
 /// | `order` | [`sort`](Self::sort) |
 /// | `pages` | [`limit`](Self::limit), with [`offset`](Self::offset), [`cursor`](Self::cursor) or [`page_number`](Self::page_number) |
 /// | `totals` | [`total`](Self::total), [`sum`](Self::sum) or [`facets`](Self::facets) |
+/// | `shapes` | [`shape`](Self::shape) |
 /// | `fresh` | `data`, and best with `writes` |
 /// | `rules(name)` | [`each_row`](Self::each_row) |
-/// | `not`, `equal`, `partition` | [`filter_tree`](Self::filter_tree) |
-/// | `routes`, `count` | two ways to page; a total |
+/// | `not`, `partition` | [`opposite`](Self::opposite) or [`filter_tree`](Self::filter_tree) |
+/// | `equal` | [`filter_tree`](Self::filter_tree) |
+/// | `routes`, `count` | two ways to page; a total, or `count` |
 ///
 /// ```
 /// use proptest::collection::vec;
@@ -206,6 +212,7 @@ impl<S, Mode, P, Page, C> Endpoint<S, Mode, BeforeItems<S, P, Page, C>> {
     ) -> Endpoint<S, Mode, List<S, P, Page, Row, Id, C, NoFilter>> {
         self.advance(|stage| List {
             get: stage.get,
+            count: None,
             parts: Parts::new(stage.context, stage.start, Rc::new(rows), Box::new(id)),
             usage: Default::default(),
             types: PhantomData,

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use proptest::strategy::BoxedStrategy;
 
-use crate::expr::{Connectives, Expr};
+use crate::expr::{Connectives, Expr, Op};
 use crate::subject::closure::Closure;
 use crate::subject::listing::{Key, Number};
 use crate::subject::{Input, ListAbilities};
@@ -19,6 +19,9 @@ const MOST_PAGES: usize = 100;
 pub(super) type Get<S, P, Page> = Closure<S, (Input, P), Page>;
 pub(super) type Set<P, T> = Box<dyn Fn(&mut P, T)>;
 pub(super) type SetInput<P> = Box<dyn Fn(&mut P, &Input)>;
+pub(super) type SetInputs<P> = Box<dyn Fn(&mut P, &[Condition])>;
+/// Where a page has a cursor, and how to send it.
+pub(super) type Link<P, Page> = (Read<Page, Option<Input>>, SetInput<P>);
 /// Reads something from a page or a row.
 pub(super) type Read<Of, T> = Box<dyn Fn(&Of) -> T>;
 /// Reads something from a row, given a filter's value, a sort or a context.
@@ -32,6 +35,8 @@ pub(super) type Change<P> = Box<dyn FnOnce(&mut P)>;
 
 pub(super) struct Parts<P, Page, Row, Id> {
     pub(super) context: Option<Rc<BoxedStrategy<Input>>>,
+    /// The context of every request, if none is generated.
+    pub(super) only_context: Input,
     /// The parameters of the widest list.
     pub(super) start: Box<dyn Fn() -> P>,
     pub(super) items: Items<Page, Row>,
@@ -41,6 +46,12 @@ pub(super) struct Parts<P, Page, Row, Id> {
     pub(super) filters: Vec<Filter<P, Row>>,
     pub(super) sorts: Vec<Sort<P, Row>>,
     pub(super) descending: Option<Set<P, ()>>,
+    pub(super) shapes: Vec<Shape<P>>,
+    /// Whether the parameters go together.
+    pub(super) runnable: Option<Read<P, bool>>,
+    /// Writes a request out, given its context.
+    pub(super) show: Option<ReadWith<P, String>>,
+    pub(super) is_the_commands: bool,
     pub(super) paging: Paging<P, Page>,
     pub(super) totals: Vec<Total<Page>>,
     pub(super) sums: Vec<Sum<Page, Row>>,
@@ -53,7 +64,20 @@ pub(super) struct Filter<P, Row> {
     pub(super) values: Rc<BoxedStrategy<Condition>>,
     pub(super) value_type: TypeId,
     pub(super) takes: Takes<P>,
-    pub(super) means: Option<ReadWith<Row, bool>>,
+    /// It gives `None` for a row that the filter may find or not.
+    pub(super) means: Option<ReadWith<Row, Option<bool>>>,
+    /// How it takes a list of values, and what joins them.
+    pub(super) several: Option<(Op, SetInputs<P>)>,
+    pub(super) opposite: Option<SetInput<P>>,
+    /// Whether a row may be found neither by the filter nor by its negation.
+    pub(super) is_null: Option<ReadWith<Row, bool>>,
+}
+
+pub(super) struct Shape<P> {
+    pub(super) name: Rc<str>,
+    /// They are tagged with the place of this shape.
+    pub(super) values: Rc<BoxedStrategy<Input>>,
+    pub(super) set: SetInput<P>,
 }
 
 pub(super) enum Takes<P> {
@@ -87,15 +111,23 @@ pub(super) struct Sort<P, Row> {
     pub(super) key: Option<ReadWith<Row, Key>>,
     /// Only the server knows the order of the keys.
     pub(super) is_collated: bool,
+    /// Its values say the direction, so `descending` is not for it.
+    pub(super) has_directions: bool,
 }
 
 pub(super) struct Paging<P, Page> {
     pub(super) limit: Option<(RangeInclusive<u32>, Set<P, u64>)>,
     /// Cursors come first, since they know when the list ends.
     pub(super) ways: Vec<Way<P, Page>>,
-    pub(super) has_more: Option<Read<Page, bool>>,
+    pub(super) previous: Option<Link<P, Page>>,
+    /// It gives `None` for a page that does not say.
+    pub(super) has_more: Option<Read<Page, Option<bool>>>,
+    /// Beyond the last page, the server may give an earlier one again.
+    pub(super) may_repeat_a_page: bool,
     pub(super) deepest_offset: u64,
     pub(super) most_pages: usize,
+    /// The one size that stands for every small one, and the most pages of that size.
+    pub(super) small_pages: Option<(u32, usize)>,
 }
 
 /// A way to the next page.
@@ -171,6 +203,7 @@ impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
     ) -> Self {
         Self {
             context,
+            only_context: Rc::new(()),
             start,
             items,
             id,
@@ -178,12 +211,19 @@ impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
             filters: Vec::new(),
             sorts: Vec::new(),
             descending: None,
+            shapes: Vec::new(),
+            runnable: None,
+            show: None,
+            is_the_commands: false,
             paging: Paging {
                 limit: None,
                 ways: Vec::new(),
+                previous: None,
                 has_more: None,
+                may_repeat_a_page: false,
                 deepest_offset: u64::MAX,
                 most_pages: MOST_PAGES,
+                small_pages: None,
             },
             totals: Vec::new(),
             sums: Vec::new(),
@@ -203,11 +243,28 @@ impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
             })
     }
 
+    /// What its parameters can say between them.
+    pub(super) fn connectives(&self) -> Connectives {
+        let tree = self.trees().next().map(|(_, it)| it).unwrap_or_default();
+        let any = |has: &dyn Fn(&Filter<P, Row>) -> bool| self.filters.iter().any(has);
+        Connectives {
+            and: !self.filters.is_empty(),
+            or: tree.or || any(&|filter| matches!(filter.several, Some((Op::Or, _)))),
+            not: tree.not || any(&|filter| filter.opposite.is_some()),
+            all: true,
+            unknown: tree.unknown || any(&|filter| filter.is_null.is_some()),
+        }
+    }
+
     pub(super) fn abilities(&self) -> ListAbilities {
         ListAbilities {
             filters: self.filters.len(),
             has_tree: self.trees().next().is_some(),
             has_means: self.filters.iter().any(|filter| filter.means.is_some()),
+            has_lists_of_values: self.filters.iter().any(|filter| filter.several.is_some()),
+            has_shapes: !self.shapes.is_empty(),
+            has_previous: self.paging.previous.is_some(),
+            is_the_commands: self.is_the_commands,
             has_context: self.context.is_some(),
             has_sorts: !self.sorts.is_empty(),
             has_collated_sort: self.sorts.iter().any(|sort| sort.is_collated),
@@ -270,6 +327,15 @@ impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
             Some("`.deepest_offset` and `.most_pages` must be at least 1")
         } else if self.trees().count() > 1 {
             Some("only one parameter can take a tree, and `.filter_tree` was called twice")
+        } else if self.filters.iter().any(|filter| {
+            matches!(filter.takes, Takes::Tree { .. })
+                && (filter.several.is_some() || filter.opposite.is_some())
+        }) {
+            Some(
+                "a tree has its own connectives, so `.any_of`, `.all_of` and `.opposite` go after `.filter` only",
+            )
+        } else if self.paging.previous.is_some() && ways.is_empty() {
+            Some("`.previous` needs a way to the last page, so add `.cursor(..)`")
         } else if self.descending.is_some() && self.sorts.is_empty() {
             Some("`.descending` reverses a sort, so add `.sort(..)`")
         } else if (1..ways.len())

@@ -31,6 +31,7 @@ pub struct BeforeItems<S, P, Page, C> {
 /// The list is described. `C` is the type of its context, and `V` that of its last filter's value.
 pub struct List<S, P, Page, Row, Id, C, V> {
     pub(super) get: Get<S, P, Page>,
+    pub(super) count: Option<Get<S, P, u64>>,
     pub(super) parts: Parts<P, Page, Row, Id>,
     pub(super) usage: Usage,
     pub(super) types: PhantomData<(C, V)>,

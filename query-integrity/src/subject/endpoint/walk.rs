@@ -8,6 +8,7 @@ use foldhash::quality::FixedState;
 
 use super::call::Call;
 use super::parts::{Get, Parts, Way};
+use crate::subject::listing::Sent;
 use crate::subject::policy::Policy;
 use crate::subject::system::System;
 use crate::subject::{Ask, Ending, Fault, Input, panics};
@@ -24,6 +25,8 @@ pub(super) struct Client<'a, S, P, Page, Row, Id> {
     pub(super) parts: &'a Parts<P, Page, Row, Id>,
     pub(super) policy: &'a Policy,
     pub(super) habits: &'a Habits,
+    /// The last one that was sent, if the user has said how to show it.
+    pub(super) request: Option<String>,
 }
 
 /// What the server has shown of how it pages.
@@ -41,6 +44,9 @@ pub(super) struct Walk<Page, Id> {
     pub(super) pages: Vec<Page>,
     pub(super) ids: Vec<Id>,
     pub(super) end: Ending,
+    pub(super) requests: Vec<Sent>,
+    /// The size that was asked for although the call names none, since the parameters have no usable default.
+    needed_size: Option<u32>,
 }
 
 /// What a walk remembers, to tell when it is over.
@@ -52,8 +58,6 @@ struct Progress {
     first_page: u64,
     stale_pages: usize,
     empty_pages: usize,
-    /// The size to ask for although the call names none, since the parameters have no usable default.
-    needed_size: Option<u32>,
 }
 
 pub(super) fn hash(id: &impl Hash) -> u64 {
@@ -73,12 +77,14 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
             pages: Vec::new(),
             ids: Vec::new(),
             end: Ending::CutOff,
+            requests: Vec::new(),
+            needed_size: None,
         };
         let mut progress = Progress::default();
         let most_pages = if matches!(call.ask, Ask::Count | Ask::FirstPage) {
             1
         } else {
-            paging.most_pages
+            (parts.small_pages(call)).map_or(paging.most_pages, |(_, pages)| pages)
         };
         while walk.pages.len() < most_pages {
             let Some(size) = self.next_size(call, &walk, &progress) else {
@@ -122,7 +128,7 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
                     match self.fetch_without_a_size(call, &params).await? {
                         Some(page) => page,
                         None => {
-                            progress.needed_size = Some(*sizes.end());
+                            walk.needed_size = Some(*sizes.end());
                             continue;
                         }
                     }
@@ -157,6 +163,21 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
             }
             let start = walk.ids.len();
             walk.ids.extend(self.ids(&page));
+            let is_a_repeat = paging.may_repeat_a_page
+                && matches!(way, Some(Way::Offset(_) | Way::Number(_)))
+                && start < walk.ids.len()
+                && walk.ids[start..]
+                    .iter()
+                    .all(|id| progress.seen.contains(&hash(id)));
+            if is_a_repeat {
+                walk.ids.truncate(start);
+            }
+            let rows = start..walk.ids.len();
+            (walk.requests).extend(self.request.take().map(|text| Sent { text, rows }));
+            if is_a_repeat {
+                walk.end = Ending::Complete;
+                break;
+            }
             if walk.pages.is_empty() {
                 progress.first_page = walk.ids.len() as u64;
             }
@@ -170,9 +191,62 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
         Ok(walk)
     }
 
+    /// Goes from the last page of `forwards` that has rows back to the start of the list.
+    pub(super) async fn walk_back(
+        &mut self,
+        call: &Call,
+        mut forwards: Walk<Page, Id>,
+    ) -> Result<Walk<Page, Id>, Fault> {
+        let (parts, paging) = (self.parts, &self.parts.paging);
+        let length = |page: &Page| (parts.items)(page).len();
+        let last = forwards.pages.iter().rposition(|page| length(page) > 0);
+        let (Some(last), Some((previous, set))) = (last, &paging.previous) else {
+            return Ok(forwards);
+        };
+        let mut requests = Vec::from_iter(forwards.requests.drain(..).nth(last));
+        let mut pages = vec![forwards.pages.swap_remove(last)];
+        let mut rows = length(&pages[0]);
+        // Some servers have a cursor even on the first page, so the rows say when that is reached.
+        while rows < forwards.ids.len()
+            && pages.len() <= 2 * last + 1
+            && let Some(cursor) = pages.last().and_then(previous)
+        {
+            let mut params = parts.params(call);
+            let size = parts.page_size(call).or(forwards.needed_size);
+            if let Some(((_, set), size)) = paging.limit.as_ref().zip(size) {
+                set(&mut params, size.into());
+            }
+            set(&mut params, &cursor);
+            pages.push(self.fetch(call, params).await?);
+            rows += pages.last().map_or(0, length);
+            requests.extend(self.request.take().map(|text| Sent { text, rows: 0..0 }));
+        }
+        for (request, page) in requests.iter_mut().zip(&pages) {
+            request.rows = rows - length(page)..rows;
+            rows -= length(page);
+        }
+        pages.reverse();
+        Ok(Walk {
+            ids: pages.iter().flat_map(|page| self.ids(page)).collect(),
+            pages,
+            requests,
+            ..forwards
+        })
+    }
+
     pub(super) async fn fetch(&mut self, call: &Call, params: P) -> Result<Page, Fault> {
+        self.request = (self.parts.show.as_ref()).map(|show| show(&params, &call.context));
         let page = (self.get).call(&mut self.system.value, (call.context.clone(), params));
-        page.await.map_err(|error| self.policy.fault(error))
+        let fault = match page.await {
+            Ok(page) => return Ok(page),
+            Err(error) => self.policy.fault(error),
+        };
+        Err(match (fault, &self.request) {
+            (Fault::Internal(error), Some(request)) => {
+                Fault::Internal(format!("{error}\n{request}"))
+            }
+            (fault, _) => fault,
+        })
     }
 
     fn ids<'p>(&'p self, page: &'p Page) -> impl Iterator<Item = Id> + 'p {
@@ -194,14 +268,22 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
             Err(fault) if fault.is_skipped() => return Ok(None),
             Err(fault) => fault,
         };
+        let has_requests = self.parts.show.is_some();
         // Making the parameters may panic too, as for a type that has no 0.
         let mut fault_at = async |size| {
             panics::catch_async(async { self.fetch(call, params(size)).await })
                 .await
                 .err()
         };
+        // The request that an error ends with has the size in it.
+        let without_request = |fault: &Fault| match (fault, has_requests) {
+            (Fault::Internal(error), true) => {
+                Fault::Internal(error.lines().next().unwrap_or_default().to_owned())
+            }
+            _ => fault.clone(),
+        };
         let is_the_same = match fault_at(Some(0)).await {
-            Some(at_zero) if at_zero == fault => true,
+            Some(at_zero) if without_request(&at_zero) == without_request(&fault) => true,
             // A message that has a time or the number of the request in it is never the same.
             Some(at_zero) if at_zero.cause() == fault.cause() => {
                 fault_at(None).await.is_some_and(|again| again != fault)
@@ -233,7 +315,7 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
             &self.parts.paging,
             self.parts
                 .page_size(call)
-                .or(progress.needed_size)
+                .or(walk.needed_size)
                 .map(u64::from),
         );
         let Some(way) = paging.ways.get(call.way).filter(|way| way.counts_rows()) else {
@@ -269,7 +351,7 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
             .paging
             .has_more
             .as_ref()
-            .map(|has_more| has_more(page));
+            .and_then(|has_more| has_more(page));
         let Some(way) = way else {
             let is_full = size.is_some_and(|size| ids.len() as u64 >= size);
             return Some(if has_more.unwrap_or(is_full) {

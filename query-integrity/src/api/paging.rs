@@ -1,0 +1,85 @@
+//! How a described list is asked for a page, and how a page says what follows.
+
+use serde_json::Value;
+
+use super::list::{List, Page, Row};
+use super::params::{Params, text};
+use super::place::Place;
+
+impl List {
+    pub(super) fn set_size(&self, params: &mut Params, size: u64) {
+        params.size = Some(size);
+        (self.description.paging.size.iter()).for_each(|name| params.add(name, size));
+    }
+
+    pub(super) fn set_offset(&self, params: &mut Params, rows_before: u64) {
+        let paging = &self.description.paging;
+        set_position(
+            params,
+            &paging.offset,
+            paging.first_offset.unwrap_or(0),
+            rows_before,
+        );
+    }
+
+    pub(super) fn set_page(&self, params: &mut Params, pages_before: u64) {
+        let paging = &self.description.paging;
+        set_position(
+            params,
+            &paging.page,
+            paging.first_page.unwrap_or(1),
+            pages_before,
+        );
+    }
+
+    /// What `page` has at `place`: the value for `parameter`, or without one a link.
+    pub(super) fn cursor(
+        &self,
+        page: &Page,
+        place: &Option<Place>,
+        parameter: &Option<String>,
+    ) -> Option<Row> {
+        let cursor = place
+            .as_ref()?
+            .get(&page.reply)
+            .filter(|cursor| *cursor != false)?;
+        Some(Row(match parameter {
+            Some(_) => cursor,
+            None => self.link(&page.reply, &text(&cursor))?.into(),
+        }))
+    }
+
+    pub(super) fn set_cursor(&self, params: &mut Params, parameter: &Option<String>, cursor: Row) {
+        params.is_a_later_page = true;
+        match parameter {
+            Some(name) => params.add(name, cursor.0),
+            None => params.link = Some(text(&cursor)),
+        }
+    }
+
+    /// Whether another page follows, if this one says.
+    pub(super) fn has_more(&self, page: &Page) -> Option<bool> {
+        let (paging, rows) = (&self.description.paging, page.rows.len());
+        let total = (self.description.total.as_ref()).and_then(|total| total.number(&page.reply));
+        let is_all = !page.asked.is_a_later_page
+            && total == Some(rows as i64)
+            && page.asked.size.is_some_and(|size| size > rows as u64);
+        if paging.whole
+            || is_all
+            || !page.reply.status.is_success()
+            || paging.ends_empty && rows == 0
+        {
+            return Some(false);
+        }
+        let more = paging.more.as_ref()?.get(&page.reply);
+        Some(more.is_some_and(|more| more == Value::Bool(true) || more == "true"))
+    }
+}
+
+/// The first page is asked for as a client would, with no position.
+fn set_position(params: &mut Params, parameter: &Option<String>, first: u32, before: u64) {
+    if let (Some(name), 1..) = (parameter, before) {
+        params.is_a_later_page = true;
+        params.add(name, before + u64::from(first));
+    }
+}

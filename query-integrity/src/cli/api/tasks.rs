@@ -1,0 +1,600 @@
+//! Which checks a list gets. Each part is first checked alone, so that every one has its turn and a
+//! failure has an owner. What time is left goes to combinations of the parts that held.
+
+use std::time::Duration;
+
+use super::checker::{Checker, Task};
+use super::results::Part;
+use crate::api::{Focus, Pointer, SortChoice};
+use crate::dice::Dice;
+use crate::interrupt;
+use crate::relation::Relation;
+use crate::subject::Why;
+
+/// How often the list is read before the first check, to learn whether somebody writes to it.
+const FIRST_LOOKS: usize = 6;
+/// About how many small pages a list is cut into, in the first round and in the later ones.
+const PAGES: [usize; 4] = [7, 4, 14, 25];
+/// The size of a small page in a list that is not read whole.
+const SMALL_PAGE: usize = 7;
+const SORTS_BY_TWO_KEYS: usize = 4;
+/// No combination is started unless this much is left, since a failure must still be confirmed.
+const SPARE_REQUESTS: u64 = 200;
+const SPARE_TIME: Duration = Duration::from_secs(5);
+/// After this many combinations in a row that took no new request, there are none left.
+const MOST_IDLE_ROUNDS: usize = 30;
+
+const HOW_TO_PAGE: &str = "no way to the next page was found. Save the description, and add to its `paging` a `size` and a `largest` \
+with one of `next`, `offset` and `page`; or `whole = true` if each reply has all of its rows";
+
+pub(super) fn run(checker: &mut Checker) -> Result<(), String> {
+    let mut tasks = Tasks {
+        dice: Dice::new(checker.seed(), 0),
+        sound: Focus {
+            has_total: true,
+            ..Focus::default()
+        },
+        rules: Vec::new(),
+        can_page: false,
+        spare_time: SPARE_TIME.min(interrupt::time_left() / 4),
+        checker,
+    };
+    for _ in 0..FIRST_LOOKS {
+        // An error comes again in the first check.
+        let _ = tasks.checker.survey.look_again();
+    }
+    tasks.plain_list()?;
+    tasks.each_filter()?;
+    tasks.each_sort()?;
+    tasks.each_other_part()?;
+    tasks.combinations()
+}
+
+struct Tasks<'a, 'c> {
+    checker: &'a mut Checker<'c>,
+    /// The parts that have not failed.
+    sound: Focus,
+    rules: Vec<String>,
+    /// The list with no parameter comes right in small pages.
+    can_page: bool,
+    spare_time: Duration,
+    dice: Dice,
+}
+
+fn filters(filters: &[usize]) -> Focus {
+    Focus {
+        filters: filters.to_vec(),
+        ..Focus::default()
+    }
+}
+
+fn sorted(sort: &SortChoice) -> Focus {
+    Focus {
+        sorts: vec![sort.clone()],
+        ..Focus::default()
+    }
+}
+
+fn task(part: &Part, relation: Relation, focus: Focus) -> Task {
+    Task {
+        part: part.clone(),
+        kind: format!("{} {relation}", part.kind),
+        relation,
+        focus,
+        page_size: None,
+        cases: 1,
+    }
+}
+
+impl Tasks<'_, '_> {
+    fn holds(&mut self, task: Task) -> Result<bool, String> {
+        Ok(!self.checker.run(&task)?)
+    }
+
+    /// Whether some row has the field that a part is about. If none has, the part is left out.
+    fn has(&mut self, part: &Part, field: Option<&Pointer>) -> bool {
+        let missing = field.filter(|field| self.checker.survey.values_in(field) == 0);
+        missing
+            .inspect(|field| {
+                self.checker
+                    .results
+                    .leave_out(part, Why::Empty(format!("no row has `{field}`")))
+            })
+            .is_none()
+    }
+
+    /// The size that cuts the list into about this many pages.
+    fn size_for(&self, pages: usize) -> Option<u32> {
+        let (survey, paging) = (
+            &self.checker.survey,
+            &self.checker.survey.list.description.paging,
+        );
+        let size = if survey.is_whole {
+            survey.rows.len().div_ceil(pages)
+        } else {
+            SMALL_PAGE + pages % 3
+        };
+        Some((size as u32).clamp(paging.smallest.unwrap_or(1), paging.largest?))
+    }
+
+    fn in_pages(&self, part: &Part, focus: Focus, pages: usize) -> Task {
+        let kind = format!(
+            "pages {:?}",
+            [
+                focus.has_previous,
+                focus.filters.is_empty(),
+                focus.sorts.is_empty()
+            ]
+        );
+        Task {
+            page_size: self.size_for(pages),
+            kind,
+            ..task(part, Relation::Pages, focus)
+        }
+    }
+
+    fn plain_list(&mut self) -> Result<(), String> {
+        let description = self.checker.survey.list.description.clone();
+        let (paging, part) = (&description.paging, Part::new("paging", "forwards"));
+        if paging.size.is_some() && paging.has_a_way() {
+            self.can_page = self.holds(self.in_pages(&part, Focus::default(), PAGES[0]))?
+                && self.holds(Task {
+                    page_size: Some(0),
+                    ..self.in_pages(&part, Focus::default(), 1)
+                })?;
+        } else if paging.has_a_way() {
+            let why = "no parameter for the page size is known, so no two sizes were compared. Add `size` and `largest` to `paging`";
+            self.checker
+                .results
+                .owe(&part, Why::Unsupported(why.to_owned()));
+        } else if !paging.whole {
+            self.checker
+                .results
+                .owe(&part, Why::Unsupported(HOW_TO_PAGE.to_owned()));
+        }
+        if self.can_page && paging.previous.is_some() {
+            let backwards = Focus {
+                has_previous: true,
+                ..Focus::default()
+            };
+            self.sound.has_previous =
+                self.holds(self.in_pages(&Part::new("paging", "backwards"), backwards, PAGES[0]))?;
+        }
+        if let Some(total) = &description.total {
+            let totals = task(
+                &Part::new("total", &format!("at {total}")),
+                Relation::Totals,
+                Focus {
+                    has_total: true,
+                    ..Focus::default()
+                },
+            );
+            let page_size = self.size_for(PAGES[0]).filter(|_| self.can_page);
+            self.sound.has_total = self.holds(Task {
+                page_size,
+                cases: 2,
+                ..totals
+            })?;
+        }
+        for rule in &description.rules {
+            let task = task(
+                &Part::new("rule", &rule.name),
+                Relation::Rule(rule.name.clone()),
+                Focus::default(),
+            );
+            let cases = 4 * description.logins.len().max(1) as u64;
+            if self.has(&task.part, Some(&rule.field)) && self.holds(Task { cases, ..task })? {
+                self.rules.push(rule.name.clone());
+            }
+        }
+        Ok(())
+    }
+
+    fn each_filter(&mut self) -> Result<(), String> {
+        let survey = self.checker.survey.clone();
+        let description = &survey.list.description;
+        for (at, filter) in description.filters.iter().enumerate() {
+            let part = Part::new("filter", &filter.title());
+            if !self.has(&part, filter.field.as_ref()) {
+                continue;
+            } else if !survey.filter_has_effect(at) {
+                let why = "no value changes the list. Is its name right, and do the rows differ?";
+                self.checker
+                    .results
+                    .leave_out(&part, Why::Empty(why.to_owned()));
+                continue;
+            }
+            let relation = if filter.means.is_some() {
+                Relation::Model
+            } else {
+                Relation::Subset
+            };
+            let meaning = filter.means.map(|means| {
+                [
+                    means.is_a_bound(),
+                    means.is_about_text(),
+                    means.is_about_nulls(),
+                ]
+            });
+            let values = survey.values[at].first().map(std::mem::discriminant);
+            let of_this_meaning = |task: Task| Task {
+                kind: format!("{} {meaning:?} {values:?}", task.kind),
+                ..task
+            };
+            // Its values are drawn at random, and cost no request a second time.
+            let cases = 2 * survey.values[at].len() as u64;
+            let mut holds = self.holds(of_this_meaning(Task {
+                cases,
+                ..task(&part, relation, filters(&[at]))
+            }))?;
+            if holds && filter.any_of.or(filter.all_of).is_some() {
+                holds = self.holds(of_this_meaning(Task {
+                    cases: 2,
+                    ..task(&part, Relation::Algebra, filters(&[at]))
+                }))?;
+            }
+            if holds && filter.opposite.is_some() {
+                holds = self.holds(task(&part, Relation::Partition, filters(&[at])))?;
+            }
+            self.sound.filters.extend(holds.then_some(at));
+        }
+        let sound = self.sound.filters.clone();
+        for (&at, total) in sound.iter().zip(description.total.iter().cycle()) {
+            let part = Part::new("total", &format!("at {total}"));
+            let focus = Focus {
+                has_total: true,
+                ..filters(&[at])
+            };
+            self.sound.has_total = self.sound.has_total
+                && self.holds(Task {
+                    cases: 2,
+                    ..task(&part, Relation::Totals, focus)
+                })?;
+        }
+        if description.count.is_some() {
+            let counts = task(
+                &Part::new("total", "by its own request"),
+                Relation::Count,
+                filters(&sound),
+            );
+            self.holds(Task { cases: 4, ..counts })?;
+        }
+        Ok(())
+    }
+
+    fn each_sort(&mut self) -> Result<(), String> {
+        let survey = self.checker.survey.clone();
+        let description = &survey.list.description;
+        let part = |sort: &SortChoice| Part::new("sort", &description.sort_title(sort));
+        for sort in description.single_sorts() {
+            let (at, is_down) = sort[0];
+            let pairs = description.sorts[at].direction(is_down);
+            if description.sorts[at]
+                .field
+                .iter()
+                .any(|field| survey.values_in(field) < 2 && !self.checker.results.is_probed)
+            {
+                self.checker.results.leave_out(
+                    &part(&sort),
+                    Why::Empty("no two rows differ in its `field`".to_owned()),
+                );
+            } else if description.sorts[at].field.is_none()
+                && !pairs.is_some_and(|pairs| survey.pairs_have_effect(pairs))
+            {
+                let why = "it does not change the list, and has no `field` to check the order by";
+                self.checker
+                    .results
+                    .leave_out(&part(&sort), Why::Empty(why.to_owned()));
+            } else if self.holds(task(&part(&sort), Relation::Order, sorted(&sort)))? {
+                self.sound.sorts.push(sort);
+            }
+        }
+        // Forwards first for all, since a failure there is the worse one.
+        for has_previous in [false, true] {
+            for sort in self.sound.sorts.clone() {
+                let focus = Focus {
+                    has_previous,
+                    ..sorted(&sort)
+                };
+                let is_due = self.can_page && (!has_previous || self.sound.has_previous);
+                if is_due
+                    && !self.holds(self.in_pages(
+                        &part(&sort),
+                        focus,
+                        PAGES[usize::from(has_previous)],
+                    ))?
+                {
+                    self.sound.sorts.retain(|other| *other != sort);
+                }
+            }
+        }
+        let mut doubles = description.double_sorts();
+        doubles.retain(|keys| {
+            keys.iter()
+                .all(|key| self.sound.sorts.contains(&vec![*key]))
+        });
+        self.dice.shuffle(&mut doubles);
+        // Those whose directions differ come first.
+        doubles.sort_by_key(|keys| keys[0].1 == keys[1].1);
+        let (part, mut holds) = (Part::new("sort", "by two keys"), true);
+        for sort in doubles.iter().take(2 * SORTS_BY_TWO_KEYS) {
+            holds = holds && self.holds(task(&part, Relation::Order, sorted(sort)))?;
+        }
+        for sort in doubles
+            .iter()
+            .take(SORTS_BY_TWO_KEYS * usize::from(self.can_page))
+        {
+            holds = holds && self.holds(self.in_pages(&part, sorted(sort), PAGES[0]))?;
+        }
+        self.sound.sorts.extend(
+            doubles
+                .into_iter()
+                .take(self.sound.sorts.len() * usize::from(holds)),
+        );
+        Ok(())
+    }
+
+    fn each_other_part(&mut self) -> Result<(), String> {
+        let survey = self.checker.survey.clone();
+        let description = &survey.list.description;
+        let page_size = self.size_for(PAGES[1]).filter(|_| self.can_page);
+        for (at, facet) in description.facets.iter().enumerate() {
+            let whole = task(
+                &Part::new("facet", &facet.filter),
+                Relation::Totals,
+                Focus {
+                    facets: vec![at],
+                    ..Focus::default()
+                },
+            );
+            // Some of its checks take whole pages, which have then been seen to be right.
+            let paged = Task {
+                page_size,
+                cases: 3,
+                kind: "facets in pages".to_owned(),
+                ..whole.clone()
+            };
+            if self.holds(whole)? && self.holds(paged)? {
+                self.sound.facets.push(at);
+            }
+        }
+        for (at, shape) in description.shapes.iter().enumerate() {
+            let part = Part::new("shape", &shape.name);
+            let has_effect = |value: &serde_json::Value| {
+                survey
+                    .pairs_have_effect(&[(shape.name.clone(), value.clone())].into_iter().collect())
+            };
+            if !shape.values.iter().any(has_effect) && !self.checker.results.is_probed {
+                self.checker.results.leave_out(
+                    &part,
+                    Why::Empty("no value changes a row. Is its name right?".to_owned()),
+                );
+                continue;
+            }
+            let focus = Focus {
+                shapes: vec![at],
+                sorts: self.sound.sorts.clone(),
+                ..Focus::default()
+            };
+            if self.holds(Task {
+                page_size,
+                cases: 3,
+                ..task(&part, Relation::Shapes, focus)
+            })? {
+                self.sound.shapes.push(at);
+            }
+        }
+        Ok(())
+    }
+
+    fn has_time(&self) -> bool {
+        let line = self.checker.line();
+        line.sent.get() + SPARE_REQUESTS < line.most_requests.get()
+            && interrupt::time_left() > self.spare_time
+            && !line.is_spent()
+    }
+
+    fn combinations(&mut self) -> Result<(), String> {
+        // Before anything is left to chance, each filter meets another, and each range its other end.
+        for on_one_field in [false, true] {
+            for at in self.sound.filters.clone() {
+                let pair = self.some_filters(Some(at), on_one_field);
+                let is_new = pair.len() > 1 && (!on_one_field || pair[0] < pair[1]);
+                if is_new && self.has_time() && self.sound.filters.contains(&at) {
+                    let both = task(
+                        &Part::new("together", "filters"),
+                        Relation::Algebra,
+                        filters(&pair),
+                    );
+                    // In a long list, only the two ends of a range may leave an answer that is whole.
+                    let is_needed = on_one_field && !self.checker.survey.is_whole;
+                    let meant = is_needed.then(|| Task {
+                        relation: Relation::Model,
+                        cases: 6,
+                        ..both.clone()
+                    });
+                    meant
+                        .into_iter()
+                        .chain([both])
+                        .try_for_each(|task| self.combine(task))?;
+                }
+            }
+        }
+        let (survey, mut fields) = (self.checker.survey.clone(), Vec::new());
+        for at in self.sound.filters.clone() {
+            // A cursor or a link must carry each field's values, whatever the operator.
+            let field = &survey.list.description.filters[at].field;
+            if self.can_page && self.has_time() && !fields.contains(&field) {
+                fields.push(field);
+                let focus = Focus {
+                    sorts: self.a_sort(),
+                    ..filters(&[at])
+                };
+                self.combine(self.in_pages(
+                    &Part::new("together", "filters, sorts and pages"),
+                    focus,
+                    PAGES[2],
+                ))?;
+            }
+        }
+        let mut idle_rounds = 0;
+        for round in 0.. {
+            if !self.has_time() || idle_rounds == MOST_IDLE_ROUNDS {
+                break;
+            }
+            let sent = self.checker.line().sent.get();
+            if let Some(task) = self.combination(round) {
+                self.combine(task)?;
+            }
+            // One request is the look at whether the list has changed.
+            idle_rounds = if self.checker.line().sent.get() > sent + 1 {
+                0
+            } else {
+                idle_rounds + 1
+            };
+        }
+        Ok(())
+    }
+
+    /// One of the sound ones, if there is any.
+    fn a_sort(&mut self) -> Vec<SortChoice> {
+        let sorts = &self.sound.sorts;
+        Vec::from_iter((!sorts.is_empty()).then(|| self.dice.pick(sorts).clone()))
+    }
+
+    /// `first` or any sound filter, and another that goes with it, if there is one.
+    fn some_filters(&mut self, first: Option<usize>, on_one_field: bool) -> Vec<usize> {
+        let mut all = self.sound.filters.clone();
+        self.dice.shuffle(&mut all);
+        let (described, first) = (
+            &self.checker.survey.list.description.filters,
+            first.or(all.first().copied()),
+        );
+        let goes_with = |first: usize| {
+            all.iter().copied().find(|&at| {
+                at != first
+                    && !described[at].clashes_with(&described[first])
+                    && (!on_one_field || described[at].field == described[first].field)
+            })
+        };
+        first.into_iter().chain(first.and_then(goes_with)).collect()
+    }
+
+    fn combination(&mut self, round: usize) -> Option<Task> {
+        let survey = self.checker.survey.clone();
+        let description = &survey.list.description;
+        let some = self.some_filters(None, false);
+        let mut one_of =
+            |all: &[usize]| Vec::from_iter((!all.is_empty()).then(|| *self.dice.pick(all)));
+        let (facets, shapes) = (one_of(&self.sound.facets), one_of(&self.sound.shapes));
+        let sorts = self.a_sort();
+        let pages = *self.dice.pick(&PAGES);
+        let page_size = self.size_for(pages).filter(|_| self.can_page);
+        let one = filters(&some[..some.len().min(1)]);
+        let is_a_condition = |at: &usize| description.filters[*at].condition.is_some();
+        let mut conditions =
+            Vec::from_iter(self.sound.filters.iter().copied().filter(is_a_condition));
+        self.dice.shuffle(&mut conditions);
+        conditions.truncate(3);
+        let part = |name| Part::new("together", name);
+        Some(match round % 8 {
+            0 if some.len() > 1 => task(&part("filters"), Relation::Algebra, filters(&some)),
+            // A filter leaves few rows, so its pages must be small.
+            1 if self.can_page => {
+                let focus = Focus {
+                    sorts,
+                    has_previous: self.sound.has_previous && round % 16 == 1,
+                    ..one
+                };
+                self.in_pages(&part("filters, sorts and pages"), focus, PAGES[2])
+            }
+            // A search may bring an order of its own.
+            2 if !sorts.is_empty()
+                && one
+                    .filters
+                    .iter()
+                    .all(|&at| description.filters[at].field.is_some()) =>
+            {
+                task(
+                    &part("filters and sorts"),
+                    Relation::Order,
+                    Focus { sorts, ..one },
+                )
+            }
+            3 if self.sound.has_total && description.total.is_some() || !facets.is_empty() => {
+                let focus = Focus {
+                    facets,
+                    has_total: self.sound.has_total,
+                    ..filters(&some)
+                };
+                Task {
+                    page_size,
+                    ..task(&part("filters and totals"), Relation::Totals, focus)
+                }
+            }
+            4 if !conditions.is_empty() => {
+                let relations = [
+                    Relation::Model,
+                    Relation::Algebra,
+                    Relation::Equal,
+                    Relation::Partition,
+                ];
+                Task {
+                    cases: 3,
+                    ..task(
+                        &part("conditions"),
+                        relations[round / 8 % relations.len()].clone(),
+                        filters(&conditions),
+                    )
+                }
+            }
+            5 if !shapes.is_empty() => Task {
+                page_size,
+                ..task(
+                    &part("shapes and the rest"),
+                    Relation::Shapes,
+                    Focus {
+                        shapes,
+                        sorts,
+                        ..one
+                    },
+                )
+            },
+            6 if self.can_page => {
+                let focus = Focus {
+                    sorts,
+                    has_previous: self.sound.has_previous && round % 16 == 6,
+                    ..Focus::default()
+                };
+                self.in_pages(&part("sorts and other page sizes"), focus, pages)
+            }
+            7 if !self.rules.is_empty() => {
+                let rule = Relation::Rule(self.dice.pick(&self.rules).clone());
+                Task {
+                    cases: 2,
+                    ..task(
+                        &part("rules and filters"),
+                        rule,
+                        Focus {
+                            sorts,
+                            ..filters(&some)
+                        },
+                    )
+                }
+            }
+            _ => return None,
+        })
+    }
+
+    /// Whatever was part of a failure is left out from then on, so that the next one is another.
+    fn combine(&mut self, task: Task) -> Result<(), String> {
+        if self.checker.run(&task)? {
+            let (sound, focus) = (&mut self.sound, task.focus);
+            sound.filters.retain(|at| !focus.filters.contains(at));
+            sound.sorts.retain(|sort| !focus.sorts.contains(sort));
+            sound.facets.retain(|at| !focus.facets.contains(at));
+            sound.shapes.retain(|at| !focus.shapes.contains(at));
+        }
+        Ok(())
+    }
+}

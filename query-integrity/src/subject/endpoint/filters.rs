@@ -1,0 +1,194 @@
+//! The methods of an [`Endpoint`] that describe its filters.
+
+use std::any::TypeId;
+use std::fmt::Debug;
+use std::marker::PhantomData;
+use std::rc::Rc;
+
+use proptest::strategy::Strategy;
+
+use super::Endpoint;
+use super::describe::set_input;
+use super::parts::{Change, Condition, Filter, Takes};
+use super::stages::{HasFilter, LastFilter, List};
+use crate::expr::{Expr, Op};
+use crate::subject::system::typed;
+use crate::subject::{Input, Queries};
+
+/// The builder once the last filter's values are of type `V`.
+type Filtered<S, Mode, P, Page, Row, Id, C, V> =
+    Endpoint<S, Mode, List<S, P, Page, Row, Id, C, LastFilter<V>>>;
+
+impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, Last>
+    Endpoint<S, Mode, List<S, P, Page, Row, Id, C, Last>>
+{
+    /// A parameter that narrows the list: its name for reports, its values, and how to set it.
+    /// Several filters in one request must mean "and".
+    pub fn filter<V: Clone + Debug + 'static>(
+        self,
+        name: &str,
+        values: impl Strategy<Value = V> + 'static,
+        set: impl Fn(&mut P, V) + 'static,
+    ) -> Filtered<S, Mode, P, Page, Row, Id, C, V> {
+        self.add_filter(name, values, Takes::Value(set_input(set)))
+    }
+
+    /// The one parameter that takes a filter language, described by the conditions and connectives
+    /// of a [`Queries`]. A [`means`](Self::means) after it is about one condition.
+    pub fn filter_tree<L: Clone + Debug + 'static, Q: 'static>(
+        self,
+        name: &str,
+        language: Queries<L, Q>,
+        set: impl Fn(&mut P, Q) + 'static,
+    ) -> Filtered<S, Mode, P, Page, Row, Id, C, L> {
+        let (grammar, set) = (Rc::new(language.grammar), Rc::new(set));
+        let (values, connectives) = (grammar.simple.clone(), grammar.connectives());
+        let for_show = grammar.clone();
+        let set = move |expr: &Expr, leaf: &dyn Fn(usize) -> Option<Input>| {
+            let query = grammar
+                .say(expr, &|at| leaf(at).as_ref().map(typed))
+                .filter(&grammar.runnable)?;
+            let set = set.clone();
+            Some(Box::new(move |params: &mut P| set(params, query)) as Change<P>)
+        };
+        let show = move |expr: &Expr, leaf: &dyn Fn(usize) -> Option<Input>| match &for_show.show {
+            Some(show) => Some(show(
+                &for_show.say(expr, &|at| leaf(at).as_ref().map(typed))?,
+            )),
+            None => Some(
+                expr.spell_out(&|at| leaf(at).map(|leaf| format!("{leaf:?}")).unwrap_or_default()),
+            ),
+        };
+        self.add_filter(
+            name,
+            values,
+            Takes::Tree {
+                connectives,
+                set: Box::new(set),
+                show: Box::new(show),
+            },
+        )
+    }
+
+    fn add_filter<V: Debug + 'static>(
+        mut self,
+        name: &str,
+        values: impl Strategy<Value = V> + 'static,
+        takes: Takes<P>,
+    ) -> Filtered<S, Mode, P, Page, Row, Id, C, V> {
+        let filters = &mut self.stage.parts.filters;
+        let (filter, shared) = (filters.len(), Rc::<str>::from(name));
+        let values = values.prop_map(move |value| Condition {
+            filter,
+            name: shared.clone(),
+            value: Rc::new(value),
+        });
+        filters.push(Filter {
+            name: name.into(),
+            values: Rc::new(values.boxed()),
+            value_type: TypeId::of::<V>(),
+            takes,
+            means: None,
+            several: None,
+            opposite: None,
+            is_null: None,
+        });
+        self.retyped()
+    }
+
+    /// The same builder, with another type for the last filter's values.
+    pub(crate) fn retyped<V>(self) -> Filtered<S, Mode, P, Page, Row, Id, C, V> {
+        self.advance(|list| List {
+            get: list.get,
+            count: list.count,
+            parts: list.parts,
+            usage: list.usage,
+            types: PhantomData,
+        })
+    }
+
+    /// Which parameters go together. A check that would need others is drawn again.
+    pub(crate) fn runnable(mut self, runnable: impl Fn(&P) -> bool + 'static) -> Self {
+        self.stage.parts.runnable = Some(Box::new(runnable));
+        self
+    }
+
+    fn with_last_filter(mut self, change: impl FnOnce(&mut Filter<P, Row>)) -> Self {
+        if let Some(filter) = self.stage.parts.filters.last_mut() {
+            change(filter);
+        }
+        self
+    }
+
+    /// Which rows the filter before this call should find, for `model`.
+    pub fn means(self, means: impl Fn(&Row, Last::Value) -> bool + 'static) -> Self
+    where
+        Last: HasFilter<Value: Clone + 'static>,
+    {
+        self.means_where_clear(move |row, value| Some(means(row, value)))
+    }
+
+    /// The same, with `None` for a row that the filter may find or not.
+    pub(crate) fn means_where_clear(
+        self,
+        means: impl Fn(&Row, Last::Value) -> Option<bool> + 'static,
+    ) -> Self
+    where
+        Last: HasFilter<Value: Clone + 'static>,
+    {
+        let means = Box::new(move |row: &Row, value: &Input| means(row, typed(value)));
+        self.with_last_filter(|filter| filter.means = Some(means))
+    }
+
+    /// How to give the filter before this call a list of values, where that finds the rows that any
+    /// of them finds, as `state=open,closed` does. `algebra` and `subset` then check the union.
+    pub fn any_of(self, set: impl Fn(&mut P, Vec<Last::Value>) + 'static) -> Self
+    where
+        Last: HasFilter<Value: Clone + 'static>,
+    {
+        self.several(Op::Or, set)
+    }
+
+    /// Like [`any_of`](Self::any_of), where a row must be found by all of the values, as with a list
+    /// of labels or of states to leave out.
+    pub fn all_of(self, set: impl Fn(&mut P, Vec<Last::Value>) + 'static) -> Self
+    where
+        Last: HasFilter<Value: Clone + 'static>,
+    {
+        self.several(Op::And, set)
+    }
+
+    fn several<V: Clone + 'static>(self, op: Op, set: impl Fn(&mut P, Vec<V>) + 'static) -> Self {
+        let set = Box::new(move |params: &mut P, conditions: &[Condition]| {
+            set(
+                params,
+                conditions.iter().map(|it| typed(&it.value)).collect(),
+            )
+        });
+        self.with_last_filter(|filter| filter.several = Some((op, set)))
+    }
+
+    /// How to ask for the rows that the filter before this call leaves out, as `>=` does for `<`,
+    /// and `false` for `true`. It makes `not` and `partition` possible. A row that `is_null` may be
+    /// found by neither.
+    pub fn opposite(
+        self,
+        set: impl Fn(&mut P, Last::Value) + 'static,
+        is_null: impl Fn(&Row) -> bool + 'static,
+    ) -> Self
+    where
+        Last: HasFilter<Value: Clone + 'static>,
+    {
+        self.with_last_filter(|filter| filter.opposite = Some(set_input(set)))
+            .nulls(move |row, _| is_null(row))
+    }
+
+    /// Which rows may be found neither by the last filter nor by its negation.
+    pub(crate) fn nulls(self, is_null: impl Fn(&Row, Last::Value) -> bool + 'static) -> Self
+    where
+        Last: HasFilter<Value: Clone + 'static>,
+    {
+        let is_null = Box::new(move |row: &Row, value: &Input| is_null(row, typed(value)));
+        self.with_last_filter(|filter| filter.is_null = Some(is_null))
+    }
+}
