@@ -111,7 +111,12 @@ impl Lookout {
     fn wait_for_silence(&self, mut pause: Duration) -> Option<(u64, Vec<i32>, Duration)> {
         let mut traffic = self.shared.lock();
         while !traffic.is_closed {
-            let steps = || traffic.connections.values().filter(|it| it.step.is_some());
+            let steps = || {
+                traffic
+                    .connections
+                    .values()
+                    .filter(|it| it.step.is_some() && !it.holds_a_reply)
+            };
             let working = steps().filter(|it| traffic.is_working(it));
             let silence = working
                 .flat_map(|it| &it.step)
@@ -131,7 +136,8 @@ impl Lookout {
                     return Some((traffic.epoch, pids, silence));
                 }
                 (Some(_), Some(_)) => pause,
-                _ => Duration::MAX,
+                (Some(_), None) => SILENCE,
+                (None, _) => Duration::MAX,
             };
             let woken = self.shared.lookout_needed.wait_timeout(traffic, time);
             (traffic, pause) = (
@@ -193,7 +199,7 @@ impl Traffic {
                 {
                     news.push((connection.owner, ops.clone()));
                 }
-                // A deadlock is no rest: it is about to end.
+                // A deadlock is about to end, so its steps get a past epoch and still count as working.
                 step.blocked = Some((epoch - u64::from(has_a_cycle), ops));
             }
         }

@@ -86,6 +86,8 @@ pub(crate) struct Chooser {
     pairs_reached: HashSet<Vec<usize>>,
     pub(super) kinds: Vec<Kind>,
     pub(super) drawn: u64,
+    /// The state is `()`, which says that only replies are to be checked.
+    pub(super) has_no_state: bool,
     /// The cases handed out whose operations affect each other.
     pub(super) affecting: u64,
 }
@@ -102,6 +104,7 @@ impl Chooser {
             pairs_reached: HashSet::new(),
             kinds: vec![Kind::default(); rig.parts.kinds.len()],
             drawn: 0,
+            has_no_state: false,
             affecting: 0,
         }
     }
@@ -174,6 +177,7 @@ impl Chooser {
         }
         announce(&empty);
         let state = Outcome::in_order(rig, &empty, &[])?.state;
+        self.has_no_state = state == Printed::of(&());
         self.begun += 1;
         self.round = Some(Round {
             state,

@@ -167,7 +167,7 @@ impl Examiner {
         flight.start_all(together::timings(times, dice));
         flight.land().map_err(Stop::at_once)?;
         self.tally.overlaps += u64::from(flight.has_overlapped());
-        let outcome = Outcome::of(&self.rig, &serial.case, flight)?;
+        let outcome = Outcome::of(&self.rig, &serial.case, flight).map_err(Stop::at_once)?;
         self.judge(serial, outcome)
     }
 
@@ -275,7 +275,7 @@ impl Examiner {
         let time = started.elapsed();
         flight.land().map_err(Stop::at_once)?;
         self.tally.overlaps += u64::from(trace.is_some() && flight.has_overlapped());
-        let outcome = Outcome::of(&self.rig, &serial.case, flight)?;
+        let outcome = Outcome::of(&self.rig, &serial.case, flight).map_err(Stop::at_once)?;
         Ok(trace.map(|trace| (trace, outcome, time)))
     }
 }

@@ -108,6 +108,10 @@ impl Examiner {
             Some(
                 "no two operations affected each other. Draw their keys from the same two or three values as the data, and let `.state` read all that they change",
             )
+        } else if !chooser.has_no_state && !kinds.iter().any(|(_, kind)| kind.has_written) {
+            Some(
+                "no operation changed what `.state` reads. To check only replies, let it return `()`",
+            )
         } else if tally.searched() == 0 && tally.obstacles.keys().eq([&Obstacle::Bypassed]) {
             Some(
                 "no statement came through the gate. Give the application `gate.url()` in place of the database's",
@@ -128,10 +132,6 @@ impl Examiner {
         let idle = Vec::from_iter(idle.map(|(name, _)| format!("`{name}`")));
         warnings.extend((!idle.is_empty()).then(|| {
             format!("{} never affected an operation, nor was affected by one. Draw its keys from those of the data, and let `.state` read what it changes", idle.join(", "))
-        }));
-        let has_written = kinds.iter().any(|(_, kind)| kind.has_written);
-        warnings.extend((!has_written).then(|| {
-            "no operation changed what `.state` reads, so only replies were checked".to_owned()
         }));
         let unseen = chooser.pairs_not_reached();
         warnings.extend((unseen > 0).then(|| {

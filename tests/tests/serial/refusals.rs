@@ -81,6 +81,23 @@ fn a_kind_that_always_fails_or_does_nothing() {
 }
 
 #[test]
+fn a_state_that_no_operation_changes() {
+    let subject = || {
+        account().apply(|account, amount| {
+            let mut balance = account.lock().unwrap();
+            pause();
+            *balance += amount;
+            *balance
+        })
+    };
+    assert_refused(
+        subject().state(|_| 0),
+        &["no operation changed what `.state` reads"],
+    );
+    test().try_run(|| subject().state(|_| ())).unwrap();
+}
+
+#[test]
 fn a_state_that_cannot_be_read() {
     let subject = account()
         .apply(deposit)
