@@ -4,7 +4,7 @@
 use std::cmp::Ordering;
 use std::fmt;
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, Timelike};
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
@@ -44,6 +44,17 @@ pub(super) fn number(value: &Value) -> Option<f64> {
     match value {
         Value::String(text) => text.parse::<serde_json::Number>().ok()?.as_f64(),
         _ => value.as_f64(),
+    }
+}
+
+/// Whether a server may hold this time or fraction more finely than it shows it. A time on the five
+/// minutes was set by a person, and a quarter is the same in binary as in decimal.
+pub(super) fn may_be_rounded(value: &Value) -> bool {
+    match value.as_str().and_then(moment) {
+        Some(Moment { time, .. }) => {
+            time.num_seconds_from_midnight() % 300 != 0 || time.nanosecond() != 0
+        }
+        None => number(value).is_some_and(|number| (number * 4.0).fract() != 0.0),
     }
 }
 
@@ -124,7 +135,9 @@ pub(super) struct SortValue(pub(super) Option<Value>);
 
 impl PartialOrd for SortValue {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        compare(self.0.as_ref()?, other.0.as_ref()?)
+        let (a, b) = (self.0.as_ref()?, other.0.as_ref()?);
+        // Values that only look equal leave no tie for a second key to break.
+        compare(a, b).filter(|order| order.is_ne() || !may_be_rounded(a))
     }
 }
 
@@ -161,6 +174,10 @@ mod tests {
             assert_eq!(compare(&a, &b), Some(Ordering::Less), "{a} {b}");
             assert_eq!(compare(&b, &a), Some(Ordering::Greater), "{a} {b}");
         }
+        let tie =
+            |value: Value| SortValue(Some(value.clone())).partial_cmp(&SortValue(Some(value)));
+        assert_eq!(tie(json!("2021-03-05T10:15:07Z")), None);
+        assert_eq!(tie(json!("2021-03-05")), Some(Ordering::Equal));
         for (a, b) in [
             ("salt", "Tin"),
             ("Salt", "salt"),

@@ -3,11 +3,11 @@
 use std::cmp::{Ordering, Reverse};
 use std::collections::BTreeMap;
 
-use chrono::{TimeDelta, Timelike};
+use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::compare::{compare, elements, folded, moment, number};
+use super::compare::{compare, elements, folded, may_be_rounded, moment, number};
 use super::params::text;
 
 /// A longer text is no value that anybody would filter by.
@@ -286,7 +286,7 @@ enum Closeness {
 fn closeness(field: &Value, value: &Value) -> Closeness {
     let moments = [field, value].map(|it| moment(it.as_str()?));
     if let [Some(a), Some(b)] = moments {
-        let is_fine = a.time.second() != 0 || a.time.nanosecond() != 0;
+        let is_fine = may_be_rounded(field);
         return match (a.time - b.time).abs() {
             _ if a.is_a_whole_day != b.is_a_whole_day && a.day == b.day => Closeness::Close,
             gap if is_fine && gap.is_zero() => Closeness::SameTimeAsShown,
@@ -295,8 +295,7 @@ fn closeness(field: &Value, value: &Value) -> Closeness {
         };
     }
     match number(field).zip(number(value)) {
-        // A quarter is the same in binary as in decimal.
-        Some((a, b)) if (a * 4.0).fract() != 0.0 && (a - b).abs() <= a.abs() * 1e-6 => {
+        Some((a, b)) if may_be_rounded(field) && (a - b).abs() <= a.abs() * 1e-6 => {
             Closeness::Close
         }
         _ => Closeness::Apart,

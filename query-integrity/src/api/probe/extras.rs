@@ -141,7 +141,7 @@ impl Prober<'_> {
         });
         fields.sort_by_key(|field| !is_alike(field));
         let mut unclear = None;
-        for field in fields.iter().take(FEW) {
+        for field in fields.iter().take(2 * FEW) {
             let means = if field.suits(Means::AtLeast) {
                 Means::AtLeast
             } else {

@@ -78,7 +78,7 @@ impl<'a> Checker<'a> {
         self.seed
     }
 
-    /// Says whether the task has failed. The error ends the run.
+    /// Says whether the task has failed, or was left out since others like it have. The error ends the run.
     pub(super) fn run(&mut self, task: &Task) -> Result<bool, String> {
         let gap = |why| Outcome::Unchecked(Gap::new("", why));
         let outcome = match self.outcome(task) {
@@ -89,7 +89,14 @@ impl<'a> Checker<'a> {
                 return Err(error);
             }
         };
-        let has_failed = matches!(outcome, Outcome::Violated(_));
+        let has_failed = matches!(
+            outcome,
+            Outcome::Violated(_)
+                | Outcome::Unchecked(Gap {
+                    why: Why::Damaged,
+                    ..
+                })
+        );
         self.results.add(&task.part, outcome);
         Ok(has_failed)
     }

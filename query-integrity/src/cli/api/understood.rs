@@ -65,6 +65,8 @@ pub(super) fn print(survey: &Survey, console: &Console) {
         None if filter.field.is_some() => format!("{} (unclear)", filter.title()),
         None => filter.title(),
     });
+    let language =
+        (description.language.iter()).map(|it| format!("with the conditions in {}", it.name));
     let mut sorts = Vec::from_iter(
         description
             .single_sorts()
@@ -85,7 +87,7 @@ pub(super) fn print(survey: &Survey, console: &Console) {
                 .collect(),
         ),
         ("sorts", sorts),
-        ("filters", filters.collect()),
+        ("filters", filters.chain(language).collect()),
         (
             "shapes",
             description
