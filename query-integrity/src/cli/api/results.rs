@@ -53,6 +53,13 @@ pub(super) struct Results {
 }
 
 impl Part {
+    pub(super) const fn unnamed(kind: &'static str) -> Self {
+        Self {
+            kind,
+            name: String::new(),
+        }
+    }
+
     pub(super) fn new(kind: &'static str, name: &str) -> Self {
         Self {
             kind,

@@ -24,6 +24,9 @@ const SPARE_TIME: Duration = Duration::from_secs(5);
 /// After this many combinations in a row that took no new request, there are none left.
 const MOST_IDLE_ROUNDS: usize = 30;
 
+/// A combination is named once it is known what it combines.
+const TOGETHER: Part = Part::unnamed("together");
+
 const HOW_TO_PAGE: &str = "no way to the next page was found. Save the description, and add to its `paging` a `size` and a `largest` \
 with one of `next`, `offset` and `page`; or `whole = true` if each reply has all of its rows";
 
@@ -83,6 +86,31 @@ fn task(part: &Part, relation: Relation, focus: Focus) -> Task {
         focus,
         page_size: None,
         cases: 1,
+    }
+}
+
+/// Such as `filters, sorts and pages`.
+fn combined(
+    Task {
+        focus, relation, ..
+    }: &Task,
+) -> String {
+    let words = [
+        (!focus.filters.is_empty(), "filters"),
+        (!focus.sorts.is_empty(), "sorts"),
+        (*relation == Relation::Pages, "pages"),
+        (*relation == Relation::Totals, "totals"),
+        (*relation == Relation::Shapes, "shapes"),
+        (matches!(relation, Relation::Rule(_)), "rules"),
+    ];
+    let words = Vec::from_iter(
+        words
+            .into_iter()
+            .filter_map(|(is_in, word)| is_in.then_some(word)),
+    );
+    match words.split_last() {
+        Some((last, others @ [_, ..])) => format!("{} and {last}", others.join(", ")),
+        _ => words.concat(),
     }
 }
 
@@ -401,11 +429,7 @@ impl Tasks<'_, '_> {
                 let pair = self.some_filters(Some(at), on_one_field);
                 let is_new = pair.len() > 1 && (!on_one_field || pair[0] < pair[1]);
                 if is_new && self.has_time() && self.sound.filters.contains(&at) {
-                    let both = task(
-                        &Part::new("together", "filters"),
-                        Relation::Algebra,
-                        filters(&pair),
-                    );
+                    let both = task(&TOGETHER, Relation::Algebra, filters(&pair));
                     // In a long list, only the two ends of a range may leave an answer that is whole.
                     let is_needed = on_one_field && !self.checker.survey.is_whole;
                     let meant = is_needed.then(|| Task {
@@ -430,11 +454,7 @@ impl Tasks<'_, '_> {
                     sorts: self.a_sort(),
                     ..filters(&[at])
                 };
-                self.combine(self.in_pages(
-                    &Part::new("together", "filters, sorts and pages"),
-                    focus,
-                    PAGES[2],
-                ))?;
+                self.combine(self.in_pages(&TOGETHER, focus, PAGES[2]))?;
             }
         }
         let mut idle_rounds = 0;
@@ -496,9 +516,8 @@ impl Tasks<'_, '_> {
             Vec::from_iter(self.sound.filters.iter().copied().filter(is_a_condition));
         self.dice.shuffle(&mut conditions);
         conditions.truncate(3);
-        let part = |name| Part::new("together", name);
         Some(match round % 8 {
-            0 if some.len() > 1 => task(&part("filters"), Relation::Algebra, filters(&some)),
+            0 if some.len() > 1 => task(&TOGETHER, Relation::Algebra, filters(&some)),
             // A filter leaves few rows, so its pages must be small.
             1 if self.can_page => {
                 let focus = Focus {
@@ -506,7 +525,7 @@ impl Tasks<'_, '_> {
                     has_previous: self.sound.has_previous && round % 16 == 1,
                     ..one
                 };
-                self.in_pages(&part("filters, sorts and pages"), focus, PAGES[2])
+                self.in_pages(&TOGETHER, focus, PAGES[2])
             }
             // A search may bring an order of its own.
             2 if !sorts.is_empty()
@@ -515,11 +534,7 @@ impl Tasks<'_, '_> {
                     .iter()
                     .all(|&at| description.filters[at].field.is_some()) =>
             {
-                task(
-                    &part("filters and sorts"),
-                    Relation::Order,
-                    Focus { sorts, ..one },
-                )
+                task(&TOGETHER, Relation::Order, Focus { sorts, ..one })
             }
             3 if self.sound.has_total && description.total.is_some() || !facets.is_empty() => {
                 let focus = Focus {
@@ -529,7 +544,7 @@ impl Tasks<'_, '_> {
                 };
                 Task {
                     page_size,
-                    ..task(&part("filters and totals"), Relation::Totals, focus)
+                    ..task(&TOGETHER, Relation::Totals, focus)
                 }
             }
             4 if !conditions.is_empty() => {
@@ -542,7 +557,7 @@ impl Tasks<'_, '_> {
                 Task {
                     cases: 3,
                     ..task(
-                        &part("conditions"),
+                        &TOGETHER,
                         relations[round / 8 % relations.len()].clone(),
                         filters(&conditions),
                     )
@@ -551,7 +566,7 @@ impl Tasks<'_, '_> {
             5 if !shapes.is_empty() => Task {
                 page_size,
                 ..task(
-                    &part("shapes and the rest"),
+                    &TOGETHER,
                     Relation::Shapes,
                     Focus {
                         shapes,
@@ -566,14 +581,14 @@ impl Tasks<'_, '_> {
                     has_previous: self.sound.has_previous && round % 16 == 6,
                     ..Focus::default()
                 };
-                self.in_pages(&part("sorts and other page sizes"), focus, pages)
+                self.in_pages(&TOGETHER, focus, pages)
             }
             7 if !self.rules.is_empty() => {
                 let rule = Relation::Rule(self.dice.pick(&self.rules).clone());
                 Task {
                     cases: 2,
                     ..task(
-                        &part("rules and filters"),
+                        &TOGETHER,
                         rule,
                         Focus {
                             sorts,
@@ -587,7 +602,8 @@ impl Tasks<'_, '_> {
     }
 
     /// Whatever was part of a failure is left out from then on, so that the next one is another.
-    fn combine(&mut self, task: Task) -> Result<(), String> {
+    fn combine(&mut self, mut task: Task) -> Result<(), String> {
+        task.part = Part::new(TOGETHER.kind, &combined(&task));
         if self.checker.run(&task)? {
             let (sound, focus) = (&mut self.sound, task.focus);
             sound.filters.retain(|at| !focus.filters.contains(at));

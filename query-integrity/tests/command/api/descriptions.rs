@@ -209,7 +209,7 @@ fn connection(request: &Request, bug: &str) -> Reply {
 fn a_description_can_have_a_body_a_language_logins_and_rules() {
     let description = include_str!("connection.toml");
     for (bug, status, words) in [
-        ("", 0, "conditions"),
+        ("", 0, "together  held  filters"),
         ("not", 1, r#"{"not":{"and":["#),
         ("leak", 1, "--json '"),
     ] {
