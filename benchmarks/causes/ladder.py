@@ -1,15 +1,19 @@
 #!/usr/bin/env python3
-"""Counts the failures that a hunt wrongly takes for repeats.
+"""Counts the bugs that a hunt finds in a fixed processor time, and the failures that it wrongly takes for repeats.
 
 It hunts in an old SQLite, and replays each finding and each repeat on every later release. Two
 failures that go away in different releases have different causes. The releases come from
-conda-forge, through micromamba.
+conda-forge, through micromamba. It needs Linux.
 """
 
 import argparse
 import json
+import os
+import shlex
+import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 Version = tuple[int, ...]
@@ -52,18 +56,42 @@ def gone_in(program: str, ladder: dict[str, Path], files: list[Path]) -> dict[Pa
     return gone
 
 
+def processor_seconds(process: int) -> float:
+    """Those of a process and of all that it has started."""
+    folder = Path(f"/proc/{process}")
+    try:
+        ticks = (folder / "stat").read_text().rsplit(")", 1)[1].split()[11:15]
+        children = " ".join(path.read_text() for path in folder.glob("task/*/children")).split()
+    except OSError:
+        return 0.0
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") + sum(processor_seconds(int(child)) for child in children)
+
+
+def hunt(args: argparse.Namespace, sqlite: Path, out: Path) -> dict:
+    """Gives the summary. Unlike `--time`, the bound does not depend on what else the machine does."""
+    line = [args.program, "hunt", "--shell", str(sqlite), "--out", str(out), "--keep-repeats", "--json"]
+    line += ["--time", "100h", "--seed", args.seed, "--threads", "1", *shlex.split(args.options)]
+    with tempfile.TemporaryFile("w+") as printed:
+        with subprocess.Popen(line, stdout=printed, stderr=subprocess.DEVNULL) as process:
+            while process.poll() is None and processor_seconds(process.pid) < args.seconds:
+                time.sleep(0.2)
+            has_ended = process.poll() is not None
+            process.send_signal(signal.SIGINT)
+        printed.seek(0)
+        lines = printed.read().splitlines()
+    if has_ended:
+        raise SystemExit(json.loads(lines[-1])["error"] if lines else f"this failed: {shlex.join(line)}")
+    return json.loads(lines[-1])
+
+
 def measure(args: argparse.Namespace, ladder: dict[str, Path], out: Path) -> None:
     version, sqlite = next(iter(ladder.items()))
-    hunt = [args.program, "hunt", "--shell", str(sqlite), "--out", str(out), "--keep-repeats", "--json"]
-    hunt += ["--time", args.time, "--seed", args.seed, "--threads", "1"]
-    printed = subprocess.run(hunt, capture_output=True, text=True, check=False).stdout
-    summary = json.loads(printed.splitlines()[-1])
-    if summary["error"]:
-        raise SystemExit(summary["error"])
-
+    summary = hunt(args, sqlite, out)
     findings = sorted(out.glob("*.json"))
     repeats = sorted(out.glob("repeats/*/*.json"))
     gone = gone_in(args.program, ladder, findings + repeats)
+    for finding in findings:
+        print(f"  {finding.name} goes in {gone[finding]}: {', '.join(json.loads(finding.read_text())['traits'])}")
     wrong = 0
     for repeat in repeats:
         finding = out / f"{repeat.parent.name}.json"
@@ -83,7 +111,8 @@ def main() -> None:
     parser.add_argument("--program", default="target/release/query-integrity")
     parser.add_argument("--releases", type=Path, default=Path("target/sqlite"), help="where to install them")
     parser.add_argument("--out", type=Path, help="an empty folder in which to keep the findings")
-    parser.add_argument("--time", default="2m")
+    parser.add_argument("--seconds", type=float, default=120, help="the processor time of each hunt, with its engine")
+    parser.add_argument("--options", default="", help="more for the hunt, such as '--templates more.txt'")
     parser.add_argument("--seed", default="1")
     args = parser.parse_args()
     known = releases()
