@@ -6,6 +6,8 @@ failures that go away in different releases have different causes. The releases 
 conda-forge, through micromamba. It needs Linux.
 """
 
+from __future__ import annotations
+
 import argparse
 import json
 import os
