@@ -15,7 +15,7 @@ use url::Url;
 use super::list::Row;
 use super::params::decode;
 use super::place::Pointer;
-use super::secrets::{self, hide, shell_word};
+use super::secrets::{self, Part, hide, shell_word};
 use crate::interrupt;
 use crate::subject::{Fault, Hindrance, Result};
 
@@ -381,7 +381,11 @@ fn has_hung_up(error: &std::io::Error) -> bool {
 /// Hides the `Authorization` header that the login in a URL becomes, should a server echo it.
 pub(super) fn hide_login(url: &Url) {
     if let Some(login) = login(url) {
-        secrets::add("AUTHORIZATION", &BASE64_STANDARD.encode(login));
+        secrets::add(
+            "AUTHORIZATION",
+            &BASE64_STANDARD.encode(login),
+            Part::Header,
+        );
     }
 }
 
@@ -416,17 +420,21 @@ impl fmt::Display for Request {
         match (&*self.method, &self.body) {
             ("GET", None) | ("POST", Some(_)) => {}
             ("HEAD", _) => write!(f, "-I ")?,
-            (method, _) => write!(f, "-X {} ", shell_word(method))?,
+            (method, _) => write!(f, "-X {} ", shell_word(method, Part::Header))?,
         }
-        f.write_str(&shell_word(url.as_str()))?;
+        f.write_str(&shell_word(url.as_str(), Part::Url))?;
         if let Some(login) = login {
-            write!(f, " -u {}", shell_word(&login))?;
+            write!(f, " -u {}", shell_word(&login, Part::Url))?;
         }
         for (name, value) in &self.headers {
-            write!(f, " -H {}", shell_word(&format!("{name}: {value}")))?;
+            write!(
+                f,
+                " -H {}",
+                shell_word(&format!("{name}: {value}"), Part::Header)
+            )?;
         }
         match &self.body {
-            Some(body) => write!(f, " --json {}", shell_word(body)),
+            Some(body) => write!(f, " --json {}", shell_word(body, Part::Body)),
             None => Ok(()),
         }
     }

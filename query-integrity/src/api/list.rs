@@ -12,7 +12,7 @@ use url::Url;
 use super::client::{Client, Headers, Line, Reply, Request, hide_login};
 use super::description::{Count, Description, Filter};
 use super::params::{Params, decode, encode, fill, name_of, pairs_of, text, with_query};
-use super::secrets::{self, expand, hide};
+use super::secrets::{self, Part, expand, hide};
 use crate::subject::Fault;
 
 /// A list and the means to ask it.
@@ -120,6 +120,12 @@ impl List {
         secrets::hide_in_url(self.client.base.as_str())
     }
 
+    /// Makes `url` that of the list. What a server has put into it is never read as a variable.
+    pub(super) fn move_to(&mut self, url: Url) {
+        self.description.url = url.as_str().replace("${", "$%7B");
+        self.client.base = url;
+    }
+
     /// The description as it may be saved, with a variable in place of each secret.
     pub(crate) fn to_toml(&self) -> String {
         let mut description = self.description.clone();
@@ -157,7 +163,7 @@ impl List {
             .query_pairs()
             .filter(|(name, _)| secrets::is_secret_in_a_link(name))
         {
-            secrets::add(&secrets::variable_for(&name), &value);
+            secrets::add(&secrets::variable_for(&name), &value, Part::Url);
         }
         let is_missing = |pair: &&str| {
             secrets::is_secret_parameter(&name_of(pair))
@@ -311,7 +317,7 @@ pub(super) fn accepted(reply: &Reply) -> Result<&Reply, Fault> {
 
 /// An error never quotes the URL, whose secrets cannot be found before it has been read.
 pub(super) fn expand_url(template: &str) -> Result<Url, String> {
-    let text = expand(template, |before, value| {
+    let text = expand(template, Part::Url, |before, value| {
         let is_a_password = before
             .split_once("://")
             .is_some_and(|(_, rest)| rest.ends_with(':') && !rest.contains('/'));
@@ -329,13 +335,18 @@ pub(super) fn expand_url(template: &str) -> Result<Url, String> {
     secrets::add(
         "API_PASSWORD",
         &decode(url.password().unwrap_or(url.username())),
+        Part::Url,
     );
-    secrets::add("API_PASSWORD", url.password().unwrap_or_default());
+    secrets::add(
+        "API_PASSWORD",
+        url.password().unwrap_or_default(),
+        Part::Url,
+    );
     hide_login(&url);
     for (name, value) in pairs_of(&url).filter_map(|pair| pair.split_once('=')) {
         if secrets::is_secret_parameter(&decode(name)) {
             for form in [&decode(value), value] {
-                secrets::add(&secrets::variable_for(&decode(name)), form);
+                secrets::add(&secrets::variable_for(&decode(name)), form, Part::Url);
             }
         }
     }
@@ -344,12 +355,12 @@ pub(super) fn expand_url(template: &str) -> Result<Url, String> {
 
 pub(super) fn expand_headers(headers: &BTreeMap<String, String>) -> Result<Headers, String> {
     let header = |(name, template): (&String, &String)| {
-        let value = expand(template, |_, value| value.to_owned())?;
+        let value = expand(template, Part::Header, |_, value| value.to_owned())?;
         HeaderName::try_from(name).map_err(|_| "a header has a name that HTTP does not allow")?;
         HeaderValue::try_from(&value)
             .map_err(|_| format!("the header {name} has a value that HTTP does not allow"))?;
         if secrets::is_secret_header(name) && !template.contains("${") {
-            secrets::add(&secrets::variable_for(name), &value);
+            secrets::add(&secrets::variable_for(name), &value, Part::Header);
         }
         Ok((name.clone(), value))
     };
@@ -358,13 +369,15 @@ pub(super) fn expand_headers(headers: &BTreeMap<String, String>) -> Result<Heade
 
 pub(super) fn expand_body(body: &Value) -> Result<Value, String> {
     Ok(match body {
-        Value::String(template) => expand(template, |_, value| value.to_owned())?.into(),
+        Value::String(template) => {
+            expand(template, Part::Body, |_, value| value.to_owned())?.into()
+        }
         Value::Array(all) => all.iter().map(expand_body).collect::<Result<_, _>>()?,
         Value::Object(fields) => {
             let field = |(name, field): (&String, &Value)| {
                 let field = expand_body(field)?;
                 if let Some(value) = field.as_str().filter(|_| secrets::is_secret_field(name)) {
-                    secrets::add(&secrets::variable_for(name), value);
+                    secrets::add(&secrets::variable_for(name), value, Part::Body);
                 }
                 Ok((name.clone(), field))
             };

@@ -8,7 +8,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::params::encode;
 
-/// A shorter secret would be found in any text. It is only hidden where we put it, in a request.
+/// A shorter secret would be found in any text. It is only hidden in the part of a request that has it.
 const SHORTEST_IN_TEXT: usize = 5;
 
 const SECRET_WORDS: [&str; 12] = [
@@ -28,8 +28,23 @@ const SECRET_WORDS: [&str; 12] = [
 const SECRET_NAMES: [&str; 7] = ["key", "auth", "sig", "pass", "pwd", "code", "session"];
 const PLAIN_HEADERS: [&str; 4] = ["accept", "accept-language", "content-type", "prefer"];
 
-/// Each way in which a secret may be written, with its variable. The longest come first.
-static SECRETS: RwLock<Vec<(String, String)>> = RwLock::new(Vec::new());
+/// The longest come first.
+static SECRETS: RwLock<Vec<Secret>> = RwLock::new(Vec::new());
+
+/// One way in which a secret may be written.
+struct Secret {
+    form: String,
+    variable: String,
+    part: Part,
+}
+
+/// A part of a request.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Part {
+    Url,
+    Header,
+    Body,
+}
 
 fn letters(name: &str) -> String {
     let letters = name.chars().filter(char::is_ascii_alphanumeric);
@@ -72,7 +87,7 @@ pub(super) fn variable_for(name: &str) -> String {
     }
 }
 
-pub(super) fn add(variable: &str, value: &str) {
+pub(super) fn add(variable: &str, value: &str, part: Part) {
     let quoted = serde_json::Value::from(value).to_string();
     let mut forms = vec![
         value.to_owned(),
@@ -82,21 +97,29 @@ pub(super) fn add(variable: &str, value: &str) {
         quoted[1..quoted.len() - 1].to_owned(),
     ];
     // A server that echoes `Bearer abc` or `session=abc` may well leave out the first word.
-    let parts = value.split([' ', '=', ';']).skip(1);
-    forms.extend((parts.filter(|part| part.len() >= SHORTEST_IN_TEXT)).map(str::to_owned));
+    let words = value.split([' ', '=', ';']).skip(1);
+    forms.extend((words.filter(|word| word.len() >= SHORTEST_IN_TEXT)).map(str::to_owned));
     let mut secrets = SECRETS.write().unwrap_or_else(PoisonError::into_inner);
     for form in forms {
-        if !form.is_empty() && secrets.iter().all(|(known, _)| *known != form) {
-            secrets.push((form, variable.to_owned()));
+        if !form.is_empty()
+            && secrets
+                .iter()
+                .all(|it| (&it.form, it.part) != (&form, part))
+        {
+            secrets.push(Secret {
+                form,
+                variable: variable.to_owned(),
+                part,
+            });
         }
     }
-    secrets.sort_by_key(|(form, _)| std::cmp::Reverse(form.len()));
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.form.len()));
 }
 
 /// Writes `text` out in pieces: what is plain, and the variable for each secret between.
 fn rewrite(
     text: &str,
-    is_a_request: bool,
+    within: Option<Part>,
     plain: impl Fn(&str) -> String,
     variable: impl Fn(&str) -> String,
 ) -> String {
@@ -107,11 +130,16 @@ fn rewrite(
     };
     let (mut written, mut start) = (String::new(), 0);
     for (at, _) in text.char_indices().filter(|_| !secrets.is_empty()) {
-        let is_here = |(form, _): &&(String, String)| {
+        let is_here = |Secret { form, part, .. }: &&Secret| {
             text[at..].starts_with(form)
-                && (form.len() >= SHORTEST_IN_TEXT || is_a_request && is_a_word(at, form))
+                && (form.len() >= SHORTEST_IN_TEXT || within == Some(*part) && is_a_word(at, form))
         };
-        if let Some((form, name)) = secrets.iter().find(is_here).filter(|_| at >= start) {
+        if let Some(Secret {
+            form,
+            variable: name,
+            ..
+        }) = secrets.iter().find(is_here).filter(|_| at >= start)
+        {
             written.extend((start < at).then(|| plain(&text[start..at])));
             written += &variable(name);
             start = at + form.len();
@@ -123,24 +151,27 @@ fn rewrite(
 
 /// `text` with `${NAME}` for each secret.
 pub(crate) fn hide(text: &str) -> String {
-    rewrite(text, false, str::to_owned, |name| format!("${{{name}}}"))
+    rewrite(text, None, str::to_owned, |name| format!("${{{name}}}"))
 }
 
 /// The same for a URL, in which even a short secret is ours.
 pub(super) fn hide_in_url(url: &str) -> String {
-    rewrite(url, true, str::to_owned, |name| format!("${{{name}}}"))
+    rewrite(url, Some(Part::Url), str::to_owned, |name| {
+        format!("${{{name}}}")
+    })
 }
 
 /// One word for a shell, which reads each secret from its variable and takes all else as text.
-pub(super) fn shell_word(text: &str) -> String {
+pub(super) fn shell_word(text: &str, part: Part) -> String {
     let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
-    rewrite(text, true, quoted, |name| format!("\"${name}\""))
+    rewrite(text, Some(part), quoted, |name| format!("\"${name}\""))
 }
 
 /// Puts in the value of each `${NAME}` from the environment. `write` is given the text so far and a
 /// value, and says how that is written there.
 pub(super) fn expand(
     template: &str,
+    part: Part,
     write: impl Fn(&str, &str) -> String,
 ) -> Result<String, String> {
     let mut pieces = template.split("${");
@@ -156,7 +187,7 @@ pub(super) fn expand(
             .ok_or("`${` must be followed by the name of a variable and `}`")?;
         let value = std::env::var(name).ok().filter(|value| !value.is_empty());
         let value = value.ok_or(format!("the environment variable {name} is not set"))?;
-        add(name, &value);
+        add(name, &value, part);
         text = format!("{text}{}{rest}", write(&text, &value));
     }
     Ok(text)

@@ -115,9 +115,8 @@ impl Prober<'_> {
             return Err(too_few(0));
         }
         // A redirect that is followed each time would double the requests.
-        if reply.url != self.list.client.base && !self.list.description.url.contains("${") {
-            self.list.description.url = reply.url.to_string();
-            self.list.client.base = reply.url.clone();
+        if reply.url != self.list.client.base {
+            self.list.move_to(reply.url.clone());
         }
         Ok(self.look_again()?)
     }
@@ -149,8 +148,8 @@ impl Prober<'_> {
 
     /// Makes `pairs` a part of every request.
     pub(super) fn add_to_url(&mut self, pairs: &[(String, Value)]) {
-        self.list.client.base = Params::of(pairs.to_vec()).in_url(&self.list.client.base);
-        self.list.description.url = self.list.title();
+        self.list
+            .move_to(Params::of(pairs.to_vec()).in_url(&self.list.client.base));
     }
 
     /// Reads the list as far as the checks will, once its paging is known.

@@ -135,6 +135,37 @@ fn no_secret_is_printed_or_saved() {
 }
 
 #[test]
+fn a_short_secret_leaves_the_rest_of_a_request_as_it_is() {
+    let books = some_books();
+    let server = Server::start(move |request| {
+        let mut reply = books::list(Style::Billing, Bug::FalseFindsNothing, &books, request);
+        // It gives a total only on request, which the probe then adds to the URL.
+        reply.headers.extend(
+            request
+                .get("include_total")
+                .map(|_| ("X-Total", "16".to_owned())),
+        );
+        reply
+    });
+    let ran = api(&[
+        &format!("{}/books?key=abc", server.url),
+        "-H",
+        "X-Tenant: 1",
+        "--requests",
+        "800",
+    ]);
+    let start = format!(
+        r#"curl '{}/books?key='"$KEY"'&include_total=true"#,
+        server.url
+    );
+    assert!(
+        !ran.expect(1, &[&start, r#"-H 'X-Tenant: '"$X_TENANT""#])
+            .printed
+            .contains("abc")
+    );
+}
+
+#[test]
 fn a_writer_raises_no_alarm() {
     for (style, requests_per_write) in [
         (Style::Django, 1),
