@@ -147,6 +147,15 @@ impl Survey {
         if let Some(total) = description.total.clone().filter(|_| focus.has_total) {
             api = api.total(move |page| total.number(&page.reply));
         }
+        if let Some(pages) = description.paging.pages.clone().filter(|_| focus.has_total) {
+            api = api.page_count("the number of pages", move |page| pages.number(&page.reply));
+        }
+        if let Some(last) = description.paging.last.clone().filter(|_| focus.has_total) {
+            let list = list.clone();
+            api = api.page_count("the number of pages by the link to the last", move |page| {
+                list.pages_up_to(&last, page)
+            });
+        }
         if let Some(count) = description.count.clone() {
             api = api.count(move |_, login, params| list.count(&count, &login, &params));
         }

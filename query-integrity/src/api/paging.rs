@@ -57,6 +57,20 @@ impl List {
         }
     }
 
+    /// How many pages there are, if the link at `place` leads to the last by its number.
+    pub(super) fn pages_up_to(&self, place: &Place, page: &Page) -> Option<i64> {
+        let paging = &self.description.paging;
+        let link = page
+            .reply
+            .url
+            .join(place.get(&page.reply)?.as_str()?)
+            .ok()?;
+        let (_, number) = link
+            .query_pairs()
+            .find(|(name, _)| Some(&**name) == paging.page.as_deref())?;
+        Some(number.parse::<i32>().ok()? as i64 + 1 - i64::from(paging.first_page.unwrap_or(1)))
+    }
+
     /// Whether another page follows, if this one says.
     pub(super) fn has_more(&self, page: &Page) -> Option<bool> {
         let (paging, rows) = (&self.description.paging, page.rows.len());

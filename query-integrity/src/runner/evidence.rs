@@ -8,7 +8,7 @@ use super::summary::{Failure, FailureKind};
 use crate::expr::Expr;
 use crate::relation::{Law, Relation, Violation};
 use crate::report::{self, QueryLine, Report, counted};
-use crate::subject::{Answer, Backend, Fault, Kind, Request, Route, Step, Values, panics};
+use crate::subject::{Answer, Ask, Backend, Fault, Kind, Request, Route, Step, Values, panics};
 
 #[derive(Clone)]
 pub(crate) struct Evidence<Record = ()> {
@@ -125,7 +125,19 @@ impl<S: Backend> Session<'_, S> {
                 fault,
             } => Evidence::of_fault("a write", fault.clone()),
             Problem::Violation { violation, answers } => {
-                let (headline, name) = violation.describe(&labels);
+                let (mut headline, name) = violation.describe(&labels);
+                let is_meant = |at: usize| trial.check.queries[at].request.ask == Ask::Meant;
+                if let Some(&(list, _)) = violation.rows.first()
+                    && (0..labels.len()).any(is_meant)
+                    && !self.takes_advice()
+                {
+                    // Whoever has written no `.means` needs it in plainer words.
+                    headline = match is_meant(list) {
+                        true => "the filter misses a row",
+                        false => "the filter finds a row too many",
+                    }
+                    .to_owned();
+                }
                 let evidence = match violation.rows.is_empty() {
                     _ if reports_as_steps
                         || trial.check.law == Law::Fresh && violation.rows.is_empty() =>

@@ -137,7 +137,7 @@ impl Tally {
     }
 
     /// Whether there have been at least `checks` checks, and none had queries worth sending.
-    pub(super) fn has_had_nothing_to_send(&self, checks: u64) -> bool {
+    pub(crate) fn has_had_nothing_to_send(&self, checks: u64) -> bool {
         self.checks >= checks && self.unsayable + self.identical == self.checks
     }
 

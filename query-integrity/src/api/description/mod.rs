@@ -76,6 +76,9 @@ pub(crate) struct Paging {
     pub(crate) page: Option<String>,
     pub(crate) first_page: Option<u32>,
     pub(crate) more: Option<Place>,
+    /// The number of pages, and a link that has the number of the last.
+    pub(crate) pages: Option<Place>,
+    pub(crate) last: Option<Place>,
     /// There is a `next` even beyond the last row.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) ends_empty: bool,

@@ -199,6 +199,15 @@ pub(super) const TOTALS: &[&str] = &[
     "xwptotal",
     "xpaginationtotalcount",
 ];
+pub(super) const PAGE_COUNTS: &[&str] = &[
+    "totalpages",
+    "pagecount",
+    "pages",
+    "numpages",
+    "xtotalpages",
+    "xwptotalpages",
+    "xpaginationpagecount",
+];
 pub(super) const ASKS_FOR_A_TOTAL: &[(&str, &str)] = &[
     ("$count", "true"),
     ("count", "true"),
@@ -264,6 +273,15 @@ pub(super) const DIRECTIONS: &[[&str; 2]] = &[
 ];
 /// A server that takes no field without a direction is found by one of the first few.
 pub(super) const DIRECTIONS_TO_FIND_A_NAME: usize = 3;
+/// For a list that has one order, and its reverse.
+pub(super) const REVERSALS: &[&str] = &[
+    "order=desc",
+    "order=asc",
+    "direction=desc",
+    "direction=asc",
+    "sort=desc",
+    "reverse=true",
+];
 /// Those in which the field is part of the name.
 pub(super) const SORTS_BY_NAME: &[[&str; 2]] = &[
     ["$sort[{f}]=1", "$sort[{f}]=-1"],
@@ -464,28 +482,52 @@ pub(super) const LANGUAGES: &[Language] = &[
             ("{f}=le={v}", AtMost),
         ],
     },
-    // SQLAlchemy's operators as JSON
+    // PocketBase's
     Language {
-        names: &["filter[objects]", "filter"],
-        format: Some("[{}]"),
+        names: &["filter"],
+        format: None,
         quoted: "\"{}\"",
         has_bare_times: false,
-        separator: "__",
-        connectives: (
-            r#"{"and":[{},{}]}"#,
-            r#"{"or":[{},{}]}"#,
-            Some(r#"{"not":{}}"#),
-        ),
+        separator: ".",
+        connectives: ("({} && {})", "({} || {})", None),
         conditions: &[
-            (r#"{"name":"{f}","op":"eq","val":{v}}"#, Equal),
-            (r#"{"name":"{f}","op":"ne","val":{v}}"#, Unequal),
-            (r#"{"name":"{f}","op":"gt","val":{v}}"#, Above),
-            (r#"{"name":"{f}","op":"ge","val":{v}}"#, AtLeast),
-            (r#"{"name":"{f}","op":"lt","val":{v}}"#, Below),
-            (r#"{"name":"{f}","op":"le","val":{v}}"#, AtMost),
+            ("{f} = {v}", Equal),
+            ("{f} != {v}", Unequal),
+            ("{f} > {v}", Above),
+            ("{f} >= {v}", AtLeast),
+            ("{f} < {v}", Below),
+            ("{f} <= {v}", AtMost),
         ],
     },
+    SQLALCHEMY,
+    Language {
+        names: &["q"],
+        format: Some(r#"{"filters":[{}]}"#),
+        ..SQLALCHEMY
+    },
 ];
+
+/// Its operators as JSON.
+const SQLALCHEMY: Language = Language {
+    names: &["filter[objects]", "filter"],
+    format: Some("[{}]"),
+    quoted: "\"{}\"",
+    has_bare_times: false,
+    separator: "__",
+    connectives: (
+        r#"{"and":[{},{}]}"#,
+        r#"{"or":[{},{}]}"#,
+        Some(r#"{"not":{}}"#),
+    ),
+    conditions: &[
+        (r#"{"name":"{f}","op":"eq","val":{v}}"#, Equal),
+        (r#"{"name":"{f}","op":"ne","val":{v}}"#, Unequal),
+        (r#"{"name":"{f}","op":"gt","val":{v}}"#, Above),
+        (r#"{"name":"{f}","op":"ge","val":{v}}"#, AtLeast),
+        (r#"{"name":"{f}","op":"lt","val":{v}}"#, Below),
+        (r#"{"name":"{f}","op":"le","val":{v}}"#, AtMost),
+    ],
+};
 
 pub(super) const SEARCHES: &[&str] = &[
     "search",

@@ -357,7 +357,10 @@ impl Prober<'_> {
             self.list.description.filters.push(filter);
         }
         barren.retain(|(word, filter)| {
-            sound_words.contains(word) && filter.field.iter().all(|it| !fields.contains(it))
+            // A language that compares a field knows its own way to ask for a null.
+            let is_known = sound_words.contains(word)
+                || filter.condition.is_some() && filter.means == Some(IsNull);
+            is_known && filter.field.iter().all(|it| !fields.contains(it))
         });
         self.list
             .description
@@ -366,46 +369,62 @@ impl Prober<'_> {
         Ok(())
     }
 
+    /// Two languages may share their conditions, so one whose "and" works is preferred.
     fn find_language(&mut self) -> Result<(), Fault> {
-        for language in LANGUAGES {
-            for name in language.names {
-                if self.is_taken(&Filter {
-                    name: Some((*name).to_owned()),
-                    ..Filter::default()
-                }) {
-                    continue;
+        let mut found = None;
+        let all = LANGUAGES
+            .iter()
+            .flat_map(|it| it.names.iter().map(move |name| (it, name)));
+        for (language, name) in all {
+            if let Some(described) = self.try_language(language, name)? {
+                let has_and = described.and.is_some();
+                found = found.filter(|_| !has_and).or(Some((language, described)));
+                if has_and {
+                    break;
                 }
-                let format = language.format.map(str::to_owned);
-                self.list.description.language = Some(Language {
-                    name: (*name).to_owned(),
-                    format,
-                    ..Language::default()
-                });
-                for pilot in self
-                    .conditions(language, &language.conditions[0])
-                    .into_iter()
-                    .take(FIELDS_TO_FIND_A_WORD)
-                {
-                    if self.any_narrows(std::slice::from_ref(&pilot))?
-                        && matches!(
-                            self.judge(pilot.filter.clone(), &pilot.field, Stated::By(&[Equal]))?,
-                            Judged::Sound(_)
-                        )
-                    {
-                        self.find_connectives(language, &pilot.filter)?;
-                        return language.conditions.iter().try_for_each(|condition| {
-                            self.adopt(
-                                self.conditions(language, condition),
-                                false,
-                                FIELDS_PER_OPERATOR,
-                            )
-                        });
-                    }
-                }
-                self.list.description.language = None;
             }
         }
-        Ok(())
+        let Some((language, described)) = found else {
+            return Ok(());
+        };
+        self.list.description.language = Some(described);
+        language.conditions.iter().try_for_each(|condition| {
+            self.adopt(
+                self.conditions(language, condition),
+                false,
+                FIELDS_PER_OPERATOR,
+            )
+        })
+    }
+
+    fn try_language(
+        &mut self,
+        language: &conventions::Language,
+        name: &str,
+    ) -> Result<Option<Language>, Fault> {
+        if self.is_taken(&Filter {
+            name: Some(name.to_owned()),
+            ..Filter::default()
+        }) {
+            return Ok(None);
+        }
+        self.list.description.language = Some(Language {
+            name: name.to_owned(),
+            format: language.format.map(str::to_owned),
+            ..Language::default()
+        });
+        let pilots = self.conditions(language, &language.conditions[0]);
+        for pilot in pilots.into_iter().take(FIELDS_TO_FIND_A_WORD) {
+            if self.any_narrows(std::slice::from_ref(&pilot))?
+                && let Judged::Sound(filter) =
+                    self.judge(pilot.filter, &pilot.field, Stated::By(&[Equal]))?
+            {
+                self.find_connectives(language, &filter)?;
+                return Ok(self.list.description.language.take());
+            }
+        }
+        self.list.description.language = None;
+        Ok(None)
     }
 
     fn conditions(

@@ -259,7 +259,8 @@ impl Prober<'_> {
     /// What a reply has beside its rows under a name with one of `words`, in the order of those.
     pub(super) fn places_named(&self, page: &Page, words: &[&str]) -> Vec<(Place, Value)> {
         let mut places = Vec::from_iter(
-            ["next", "prev", "previous"].map(|it| (it.to_owned(), Place::Link(it.to_owned()))),
+            ["next", "prev", "previous", "last"]
+                .map(|it| (it.to_owned(), Place::Link(it.to_owned()))),
         );
         places.extend(
             page.reply

@@ -3,11 +3,11 @@
 use std::cmp::Ordering;
 use std::collections::HashSet;
 
-use super::conventions::{DIRECTIONS, DIRECTIONS_TO_FIND_A_NAME, SORTS, SORTS_BY_NAME};
+use super::conventions::{DIRECTIONS, DIRECTIONS_TO_FIND_A_NAME, REVERSALS, SORTS, SORTS_BY_NAME};
 use super::fields::{Field, Kind};
 use super::{Pairs, Prober, UNKNOWN, letters, query};
 use crate::api::compare::compare;
-use crate::api::description::{Joining, Sort, show_pairs};
+use crate::api::description::{Joining, Sort};
 use crate::api::list::Row;
 use crate::api::params::{Params, text};
 use crate::subject::Fault;
@@ -44,7 +44,7 @@ impl Prober<'_> {
             }
             self.find_two_sorts()?;
         }
-        self.add_documented_sorts()
+        self.add_sorts_without_a_field()
     }
 
     fn find_convention(&mut self, fields: &[Field]) -> Result<Option<Convention>, Fault> {
@@ -227,29 +227,29 @@ impl Prober<'_> {
             a != b && first.distinct * 2 <= self.rows.len()
         };
         for ((a, first), (b, second)) in Vec::from_iter(pairs.filter(is_telling).take(3)) {
-            let is_in_order = |prober: &mut Self, keys: &[usize], [first, second]: [&Field; 2]| {
-                let pairs = prober
-                    .list
-                    .description
-                    .sort_pairs(&Vec::from_iter(keys.iter().map(|&at| (at, false))));
-                Ok::<_, Fault>(prober.ask(&pairs)?.is_some_and(|page| {
-                    let mut ties = page
-                        .rows
-                        .chunk_by(|x, y| first.place.get(x) == first.place.get(y));
-                    order_of(&page.rows, first) == Order::Up
-                        && ties.all(|ties| is_monotonic(ties, second, Ordering::Greater))
-                }))
-            };
-            if is_in_order(self, &[*a], [first, second])? {
+            let (up, down) = ([(*a, false), (*b, false)], [(*a, false), (*b, true)]);
+            if self.sorts_by(&up[..1], [first, second], false)? {
                 continue;
             }
+            // A direction that stands apart from its field may be one for all keys.
+            let alone = self.list.description.sort_pairs(&up[..1]);
+            let is_in_doubt =
+                alone.len() > 1 || alone.iter().any(|(_, value)| text(value).contains(','));
             for joining in [Joining::Comma, Joining::Repeat] {
                 self.list.description.two_sorts = Some(joining);
                 // A server that heeds both keys, but the last one first, is for the checks to report.
-                if is_in_order(self, &[*a, *b], [first, second])?
-                    || is_in_order(self, &[*a, *b], [second, first])?
-                        && !is_in_order(self, &[*b], [second, first])?
-                {
+                let heeds_both = self.sorts_by(&up, [first, second], false)?
+                    || self.sorts_by(&up, [second, first], false)?
+                        && !self.sorts_by(&up[1..], [second, first], false)?;
+                let is_mixed = |prober: &mut Self| {
+                    let against = [(*a, true), (*b, false)];
+                    let by_first = prober.ask(&prober.list.description.sort_pairs(&against))?;
+                    Ok::<_, Fault>(
+                        by_first.is_some_and(|page| order_of(&page.rows, first) == Order::Down)
+                            && prober.sorts_by(&down, [first, second], true)?,
+                    )
+                };
+                if heeds_both && (!is_in_doubt || is_mixed(self)?) {
                     return Ok(());
                 }
             }
@@ -258,8 +258,30 @@ impl Prober<'_> {
         Ok(())
     }
 
-    /// Such as `sort=newest`. They need no field to be of use in paging.
-    fn add_documented_sorts(&mut self) -> Result<(), Fault> {
+    /// Whether `keys` put the rows in the order of the first field, and its ties in that of the second.
+    fn sorts_by(
+        &mut self,
+        keys: &[(usize, bool)],
+        [first, second]: [&Field; 2],
+        is_second_down: bool,
+    ) -> Result<bool, Fault> {
+        let wrong = if is_second_down {
+            Ordering::Less
+        } else {
+            Ordering::Greater
+        };
+        let page = self.ask(&self.list.description.sort_pairs(keys))?;
+        Ok(page.is_some_and(|page| {
+            let mut ties = page
+                .rows
+                .chunk_by(|a, b| first.place.get(a) == first.place.get(b));
+            order_of(&page.rows, first) == Order::Up
+                && ties.all(|ties| is_monotonic(ties, second, wrong))
+        }))
+    }
+
+    /// Such as `sort=newest`, or `order=desc` alone. They need no field to be of use in paging.
+    fn add_sorts_without_a_field(&mut self) -> Result<(), Fault> {
         let is_a_sort = |name: &str| {
             ["sort", "order"]
                 .iter()
@@ -272,7 +294,10 @@ impl Prober<'_> {
                 .map(|value| vec![(it.name.clone(), value.clone())])
         });
         let (mut added, mut orders) = (0, HashSet::new());
-        for guess in Vec::from_iter(guesses) {
+        let reversals = REVERSALS
+            .iter()
+            .filter(|_| self.list.description.sorts.is_empty());
+        for guess in Vec::from_iter(guesses.chain(reversals.map(|it| query(it)))) {
             let up = Some(guess.iter().cloned().collect());
             let is_known = |sort: &Sort| {
                 [&sort.up, &sort.down]
@@ -290,10 +315,7 @@ impl Prober<'_> {
                 && page.rows.len() == self.first_page.len()
                 && orders.insert(self.ids(&page.rows))
             {
-                let evidence = format!(
-                    "the document has {}, and it changes the order",
-                    up.iter().map(show_pairs).collect::<String>()
-                );
+                let evidence = "it changes the order".to_owned();
                 self.list.description.sorts.push(Sort {
                     up,
                     evidence,

@@ -1,9 +1,9 @@
 //! Finds the number of rows in a reply, or in the reply to a request of its own.
 
-use super::conventions::{ASKS_FOR_A_TOTAL, TOTALS};
+use super::conventions::{ASKS_FOR_A_TOTAL, PAGE_COUNTS, TOTALS};
 use super::{Prober, letters};
 use crate::api::description::Count;
-use crate::api::list::Page;
+use crate::api::list::{List, Page};
 use crate::api::params::Params;
 use crate::api::place::Place;
 use crate::subject::Fault;
@@ -15,6 +15,7 @@ impl Prober<'_> {
             &mut small,
             self.list.description.paging.smallest.unwrap_or(2).into(),
         );
+        self.find_page_counts(&small)?;
         let asks = ASKS_FOR_A_TOTAL
             .iter()
             .map(|(name, value)| Some((name.to_string(), (*value).into())));
@@ -32,6 +33,21 @@ impl Prober<'_> {
                 self.is_whole |= description.paging.whole;
                 return Ok(());
             }
+        }
+        // PostgREST counts only if a header asks it to.
+        let mut counting = self.list.description.clone();
+        counting
+            .headers
+            .entry("Prefer".to_owned())
+            .or_insert("count=exact".to_owned());
+        let counting = List::new(counting, self.list.line().clone()).map_err(Fault::Lost)?;
+        let plain = std::mem::replace(&mut self.list, counting);
+        match self.page(small)?.and_then(|page| self.total_in(&page)) {
+            Some(total) => {
+                self.list.description.total = Some(total);
+                return Ok(());
+            }
+            None => self.list = plain,
         }
         let mut request = self.list.request("", &Params::default());
         request.method = "HEAD".to_owned();
@@ -55,6 +71,35 @@ impl Prober<'_> {
         Ok(())
     }
 
+    fn find_page_counts(&mut self, small: &Params) -> Result<(), Fault> {
+        let Some(page) = self
+            .page(small.clone())?
+            .filter(|_| self.list.description.paging.has_a_way())
+        else {
+            return Ok(());
+        };
+        let is_a_count = |place: &Place| {
+            PAGE_COUNTS.contains(&&*name_of(place)) && place.number(&page.reply) > Some(0)
+        };
+        let find = |word, is_wanted: &dyn Fn(&Place) -> bool| {
+            self.places_named(&page, &[word])
+                .into_iter()
+                .map(|it| it.0)
+                .find(is_wanted)
+        };
+        let found = (
+            find("page", &is_a_count),
+            find("last", &|place| {
+                self.list.pages_up_to(place, &page).is_some()
+            }),
+        );
+        (
+            self.list.description.paging.pages,
+            self.list.description.paging.last,
+        ) = found;
+        Ok(())
+    }
+
     /// A usual name says that a number is the total even where it is wrong, unless it is only the
     /// length of the page. Any other name needs the right number.
     fn total_in(&self, page: &Page) -> Option<Place> {
@@ -62,7 +107,7 @@ impl Prober<'_> {
         let is_paged = page.rows.len() < self.rows.len();
         let rank = |place: &Place| {
             let number = place.number(&page.reply)?;
-            let name = letters(place.to_string().rsplit(['/', ':']).next()?);
+            let name = name_of(place);
             let usual = TOTALS.iter().position(|it| *it == name);
             let is_right = self.is_whole && number == rows;
             let is_the_length =
@@ -84,4 +129,14 @@ impl Prober<'_> {
             .filter(|place| rank(place).is_some())
             .min_by_key(rank)
     }
+}
+
+fn name_of(place: &Place) -> String {
+    letters(
+        place
+            .to_string()
+            .rsplit(['/', ':'])
+            .next()
+            .unwrap_or_default(),
+    )
 }

@@ -156,6 +156,10 @@ impl<'a> Checker<'a> {
             .max_by_key(|(_, times)| *times);
         let outcome = match (evidence, skipped_for) {
             (Some(evidence), _) => Ok(Outcome::Violated(self.report(task, evidence)?)),
+            // Such as two conditions of a language that has no "and".
+            _ if tally.has_had_nothing_to_send(1) && tally.queries == tally.answered => {
+                gap(Why::Empty("they cannot be in one request".to_owned()))
+            }
             _ if ended.is_err() && (tally.effective == 0 || !line.is_spent()) => {
                 ended.and(gap(Why::Stopped))
             }

@@ -67,12 +67,11 @@ pub(super) fn print(survey: &Survey, console: &Console) {
     });
     let language =
         (description.language.iter()).map(|it| format!("with the conditions in {}", it.name));
-    let mut sorts = Vec::from_iter(
-        description
-            .single_sorts()
-            .iter()
-            .map(|sort| description.sort_title(sort)),
-    );
+    let mut sorts = Vec::from_iter(description.single_sorts().iter().map(|sort| {
+        let own = &description.sorts[sort[0].0];
+        let is_unclear = own.collated || own.field.is_none();
+        description.sort_title(sort) + if is_unclear { " (unclear)" } else { "" }
+    }));
     sorts.extend(description.two_sorts.map(|_| "and any two".to_owned()));
     let lines: [(&str, Vec<String>); 7] = [
         ("rows", vec![rows]),

@@ -42,6 +42,17 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self
     }
 
+    /// Where a page says how many pages there are. It is checked along with the other figures.
+    pub(crate) fn page_count(
+        mut self,
+        name: &str,
+        pages: impl Fn(&Page) -> Option<i64> + 'static,
+    ) -> Self {
+        let said = Box::new(move |page: &Page| pages(page).number());
+        self.stage.parts.page_counts.push((name.into(), said));
+        self
+    }
+
     /// Where a page has a sum over all pages, and each row's part in it. Either is an integer, a
     /// float, or an `Option` of one. Floats may differ by their rounding.
     pub fn sum<N: Amount, T: Amount>(

@@ -56,6 +56,13 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
             };
             add(&"the total".into(), &total.said, &due);
         }
+        // An empty list may have no page or one.
+        let has_rows = |page: &&Page| !(parts.items)(page).is_empty();
+        let pages = Number::Whole(walk.pages.iter().filter(has_rows).count() as i128);
+        for (name, said) in parts.page_counts.iter().filter(|_| rows > 0) {
+            let said = |page: &Page| said(page).filter(|_| has_rows(&page));
+            add(name, &said, &|_| (pages, "the number of pages with rows"));
+        }
         for sum in &parts.sums {
             let rows = walk.pages.iter().flat_map(|page| (parts.items)(page));
             let due = Number::sum(&Vec::from_iter(rows.filter_map(&sum.term)));

@@ -26,6 +26,8 @@ pub(super) type Link<P, Page> = (Read<Page, Option<Input>>, SetInput<P>);
 pub(super) type Read<Of, T> = Box<dyn Fn(&Of) -> T>;
 /// Reads something from a row, given a filter's value, a sort or a context.
 pub(super) type ReadWith<Row, T> = Box<dyn Fn(&Row, &Input) -> T>;
+/// What a report calls it, and where it is.
+pub(super) type PageCount<Page> = (Rc<str>, Read<Page, Option<Number>>);
 pub(super) type Items<Page, Row> = Rc<dyn Fn(&Page) -> &[Row]>;
 pub(super) type Contents<Row> = Rc<dyn Fn(&Row) -> Input>;
 /// Takes a tree of conditions, and the values of those that belong to the parameter.
@@ -54,6 +56,7 @@ pub(super) struct Parts<P, Page, Row, Id> {
     pub(super) is_the_commands: bool,
     pub(super) paging: Paging<P, Page>,
     pub(super) totals: Vec<Total<Page>>,
+    pub(super) page_counts: Vec<PageCount<Page>>,
     pub(super) sums: Vec<Sum<Page, Row>>,
     pub(super) facets: Vec<Facet<P, Page>>,
     pub(super) row_rules: Vec<(String, ReadWith<Row, bool>)>,
@@ -226,6 +229,7 @@ impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
                 small_pages: None,
             },
             totals: Vec::new(),
+            page_counts: Vec::new(),
             sums: Vec::new(),
             facets: Vec::new(),
             row_rules: Vec::new(),

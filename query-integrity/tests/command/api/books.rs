@@ -36,6 +36,7 @@ pub(super) enum Bug {
     LinkLosesFilter,
     PreviousSkipsARow,
     TotalIgnoresFilter,
+    PageCountRoundsDown,
     SearchFailsUnderASort,
     ProjectionDropsSort,
 }
@@ -281,6 +282,7 @@ pub(super) fn list(style: Style, bug: Bug, books: &[Value], request: &Request) -
     match style {
         Style::Django => Reply::json(json!({
             "count": total,
+            "num_pages": if bug == Bug::PageCountRoundsDown { total / size } else { total.div_ceil(size) },
             "next": has_more.then(|| link("offset", start + size)),
             "previous": (start > 0).then(|| link("offset", start.saturating_sub(step_back))),
             "results": rows,

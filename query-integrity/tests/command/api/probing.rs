@@ -93,11 +93,11 @@ fn each_planted_bug_is_reported_where_it_is() {
     for (bug, report) in [
         (
             Bug::AtLeastIsAbove,
-            "[1] filter price__gte: a row of `what A means` is missing from `A`",
+            "[1] filter price__gte: the filter misses a row",
         ),
         (
             Bug::ZeroIsIgnored,
-            "filter price: a row of `A` is missing from `what A means`",
+            "filter price: the filter finds a row too many",
         ),
         (Bug::FalseFindsNothing, "[1] filter in_stock"),
         (Bug::SecondFilterWins, "[1] filters together"),
@@ -122,6 +122,7 @@ fn each_planted_bug_is_reported_where_it_is() {
             Bug::PreviousSkipsARow,
             "[1] paging backwards: paging backwards gives other pages",
         ),
+        (Bug::PageCountRoundsDown, "the number of pages is wrong"),
         (
             Bug::TotalIgnoresFilter,
             "[1] total at /count: the total is wrong",

@@ -19,6 +19,7 @@ const PAGES: [usize; 4] = [7, 4, 14, 25];
 /// The size of a small page in a list that is not read whole.
 const SMALL_PAGE: usize = 7;
 const SORTS_BY_TWO_KEYS: usize = 4;
+const PLENTY_OF_REQUESTS: u64 = 600;
 
 const HOW_TO_PAGE: &str = "no way to the next page was found. Save the description, and add to its `paging` a `size` and a `largest` \
 with one of `next`, `offset` and `page`; or `whole = true` if each reply has all of its rows";
@@ -40,9 +41,10 @@ pub(super) fn run(checker: &mut Checker) -> Result<(), String> {
         let _ = tasks.checker.survey.look_again();
     }
     tasks.plain_list()?;
-    tasks.each_filter()?;
+    // The filters are the most, so the others go first and are sure to have their turn.
     tasks.each_sort()?;
     tasks.each_other_part()?;
+    tasks.each_filter()?;
     tasks.combinations()
 }
 
@@ -97,6 +99,12 @@ impl Tasks<'_, '_> {
                     .leave_out(part, Why::Empty(format!("no row has `{field}`")))
             })
             .is_none()
+    }
+
+    /// Whether there are requests to spare for a check that the probe or a meaning makes all but needless.
+    fn has_plenty(&self) -> bool {
+        let line = self.checker.line();
+        line.most_requests.get().saturating_sub(line.sent.get()) > PLENTY_OF_REQUESTS
     }
 
     /// The size that cuts the list into about this many pages.
@@ -223,19 +231,26 @@ impl Tasks<'_, '_> {
                 cases,
                 ..task(&part, relation, filters(&[at]))
             }))?;
-            if holds && filter.any_of.or(filter.all_of).is_some() {
+            if holds
+                && filter.any_of.or(filter.all_of).is_some()
+                && (!self.checker.results.is_probed || self.has_plenty())
+            {
                 holds = self.holds(of_this_meaning(Task {
                     cases: 2,
                     ..task(&part, Relation::Algebra, filters(&[at]))
                 }))?;
             }
-            if holds && filter.opposite.is_some() {
+            if holds && filter.opposite.is_some() && (filter.means.is_none() || self.has_plenty()) {
                 holds = self.holds(task(&part, Relation::Partition, filters(&[at])))?;
             }
             self.sound.filters.extend(holds.then_some(at));
         }
         let sound = self.sound.filters.clone();
         for (&at, total) in sound.iter().zip(description.total.iter().cycle()) {
+            // The total has had its turn, and these mostly read replies that are at hand.
+            if self.checker.line().is_spent() {
+                break;
+            }
             let part = Part::new("total", &format!("at {total}"));
             let focus = Focus {
                 has_total: true,
