@@ -181,7 +181,7 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self
     }
 
-    /// Errors that are no failure, as for [`Queries::skip_errors`]. A request with one is skipped
+    /// Errors that are no failure, as for [`Queries::skip_errors`](crate::Queries::skip_errors). A request with one is skipped
     /// and counted, and a write with one is taken to have done nothing.
     pub fn skip_errors(mut self, expected: impl Fn(&dyn Error) -> bool + 'static) -> Self {
         self.policy.expected_errors.push(Box::new(expected));
@@ -215,7 +215,7 @@ macro_rules! closure_methods {
                 self
             }
 
-            /// Generates data for each case, as for [`Queries`]. `load` must replace all earlier
+            /// Generates data for each case, as for [`Queries`](crate::Queries). `load` must replace all earlier
             /// data and empty every cache, and may return a `Result`.
             pub fn data<T: Debug + 'static, R: Loaded<M> + 'static, M>(
                 mut self,
@@ -227,7 +227,7 @@ macro_rules! closure_methods {
                 self
             }
 
-            /// Generates writes, as for [`Queries`]. They need `data`, since a failure must be
+            /// Generates writes, as for [`Queries`](crate::Queries). They need `data`, since a failure must be
             /// made again from the start.
             pub fn writes<W: Clone + Debug + 'static, R: Loaded<M> + 'static, M>(
                 mut self,
