@@ -81,11 +81,11 @@ impl Prober<'_> {
                         .map(|name| (Some(name), with_name(name, plain)))
                         .chain(by_name),
                 );
-                let asked = Vec::from_iter(
-                    guesses
-                        .iter()
-                        .map(|(_, convention)| pairs(&convention[0], &field.name("."))),
-                );
+                // The order that the list has anyway shows only when it is reversed.
+                let is_usual = order_of(&self.first_page, field) == Order::Up;
+                let asked = Vec::from_iter(guesses.iter().map(|(_, convention)| {
+                    pairs(&convention[usize::from(is_usual)], &field.name("."))
+                }));
                 let is_reordered = |prober: &mut Self, page: &_| {
                     Ok(prober.differs(page, true)? && page.rows.len() > 1)
                 };
@@ -103,12 +103,17 @@ impl Prober<'_> {
                             continue;
                         }
                         if self.order(&down, field)? == Order::Down
-                            && self.order(&up, field)? == Order::Up
+                            && self.order(&up, field)?
+                                == if is_usual {
+                                    Order::Unchanged
+                                } else {
+                                    Order::Up
+                                }
                         {
                             return Ok(Some(convention));
                         }
                     }
-                    if self.order(&asked[at], field)? == Order::Up {
+                    if !is_usual && self.order(&asked[at], field)? == Order::Up {
                         one_way.get_or_insert([first[0].clone(), String::new()]);
                     }
                 }
@@ -124,9 +129,21 @@ impl Prober<'_> {
         let Some(page) = self.ask(pairs)?.filter(|page| page.rows.len() > 1) else {
             return Ok(Order::Unchanged);
         };
-        Ok(match self.differs(&page, true)? {
-            true => order_of(&page.rows, field),
-            false => Order::Unchanged,
+        if !self.differs(&page, true)? {
+            return Ok(Order::Unchanged);
+        }
+        // In a long list one value may fill the page. Then it must be the least or the greatest.
+        let value = field.place.get(&page.rows[0]);
+        let is_filled = page.rows.iter().all(|row| field.place.get(row) == value);
+        let some_row_is = |order| {
+            let mut others = self.rows.iter().filter_map(|row| field.place.get(row));
+            others
+                .any(|other| value.as_ref().and_then(|value| compare(&other, value)) == Some(order))
+        };
+        Ok(match [Ordering::Less, Ordering::Greater].map(some_row_is) {
+            [false, true] if is_filled => Order::Up,
+            [true, false] if is_filled => Order::Down,
+            _ => order_of(&page.rows, field),
         })
     }
 

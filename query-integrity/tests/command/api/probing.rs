@@ -174,8 +174,18 @@ fn a_long_list_is_checked_on_its_first_pages_and_through_filters() {
                 .clone()
                 .skip(number("offset").unwrap_or(0) as usize)
                 .take(number("limit").unwrap_or(20).min(100) as usize);
+            let is_down = request
+                .get("sort")
+                .is_some_and(|key| key == "-id" || key == "-part");
+            let page = page.map(|id| {
+                if is_down {
+                    ids.start + ids.end - 1 - id
+                } else {
+                    id
+                }
+            });
             Reply::json(
-                json!({ "total": ids.end - ids.start, "items": Vec::from_iter(page.map(|id| json!({ "id": id }))) }),
+                json!({ "total": ids.end - ids.start, "items": Vec::from_iter(page.map(|id| json!({ "id": id, "part": id / 200 }))) }),
             )
         });
         api(&[&server.url]).expect(
@@ -183,6 +193,8 @@ fn a_long_list_is_checked_on_its_first_pages_and_through_filters() {
             &[
                 "the first 500 rows",
                 "id__lt (<)",
+                "sort=-id",
+                "sort=-part",
                 "paging    held",
                 "total     held",
             ],
