@@ -163,12 +163,12 @@ impl<'a> Checker<'a> {
             _ if ended.is_err() && (tally.effective == 0 || !line.is_spent()) => {
                 ended.and(gap(Why::Stopped))
             }
-            _ if tally.effective > 0 => Ok(Outcome::Held(tally.effective)),
+            _ if tally.effective > 0 && unseen.is_none() => Ok(Outcome::Held(tally.effective)),
             (_, Some(_)) if tally.unstable > 0 => gap(Why::Changed),
             (_, Some((reason, _))) => gap(Why::Unsupported(reason.to_owned())),
             _ => gap(unseen.map_or(
                 Why::Empty("every answer was empty, or too long to read whole".to_owned()),
-                |it| it.why,
+                |it| Why::Empty(it.to_string()),
             )),
         };
         self.results.tally.add(tally);

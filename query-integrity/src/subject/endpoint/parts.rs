@@ -170,6 +170,7 @@ impl<P, Page> Way<P, Page> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Described {
     Total(usize),
+    PageCount(usize),
     Sum(usize),
     Facet(usize),
 }
@@ -299,13 +300,16 @@ impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
             .map(|(at, sum)| (Described::Sum(at), format!("the sum of {}", sum.name)));
         let facets = (self.facets.iter().enumerate())
             .map(|(at, facet)| (Described::Facet(at), format!("the facet {}", facet.name)));
-        totals.chain(sums).chain(facets)
+        let page_counts = (self.page_counts.iter().enumerate())
+            .map(|(at, (name, _))| (Described::PageCount(at), name.to_string()));
+        totals.chain(page_counts).chain(sums).chain(facets)
     }
 
     /// Whether `page` has a number for `figure`.
     pub(super) fn shows(&self, figure: Described, page: &Page) -> bool {
         match figure {
             Described::Total(at) => (self.totals[at].said)(page).is_some(),
+            Described::PageCount(at) => (self.page_counts[at].1)(page).is_some(),
             Described::Sum(at) => (self.sums[at].said)(page).is_some(),
             Described::Facet(at) => (self.facets[at].said)(page)
                 .iter()

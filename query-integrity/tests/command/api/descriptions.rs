@@ -146,6 +146,11 @@ fn a_described_part_that_does_nothing_is_no_pass() {
             "priced: no row has",
         ),
         (
+            "/num_pages",
+            "/pages",
+            "the number of pages: it was never seen",
+        ),
+        (
             "rows = \"/results\"",
             "rows = \"/items\"",
             "0 rows at `/items`",

@@ -167,12 +167,13 @@ fn a_short_secret_leaves_the_rest_of_a_request_as_it_is() {
 
 #[test]
 fn a_writer_raises_no_alarm() {
-    for (style, requests_per_write) in [
+    let writers = [
         (Style::Django, 1),
         (Style::Spring, 7),
         (Style::Billing, 3),
         (Style::Forge, 40),
-    ] {
+    ];
+    let try_one = |(style, requests_per_write): (Style, usize)| {
         let state = Mutex::new((some_books(), 0usize));
         let server = Server::start(move |request| {
             let (books, seen) = &mut *state.lock().unwrap();
@@ -194,13 +195,15 @@ fn a_writer_raises_no_alarm() {
             }
             books::list(style, Bug::None, books, request)
         });
-        let ran = api(&[&format!("{}/books", server.url)]);
+        let ran = api(&[&format!("{}/books", server.url), "--time", "25s"]);
         assert!(
             [0, 3].contains(&ran.status) && ran.printed.contains(" held "),
             "{style:?}: {}",
             ran.printed
         );
-    }
+    };
+    // Most of the time goes to waiting for the list to settle.
+    std::thread::scope(|scope| drop(writers.map(|writer| scope.spawn(move || try_one(writer)))));
 }
 
 #[test]
