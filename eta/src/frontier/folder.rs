@@ -76,10 +76,15 @@ impl Folder {
             }
             last
         };
-        let found = folders.entry(folder.path.clone()).or_insert_with(|| Found {
-            began: folder.began,
-            last_unfinished: last_unfinished(),
-            tests: BTreeMap::new(),
+        let found = folders.entry(folder.path.clone()).or_insert_with(|| {
+            let last_unfinished = last_unfinished();
+            // A run that starts within the lag still comes after all that earlier ones have saved.
+            let after_it = last_unfinished.map(|date| date + Duration::from_micros(1));
+            Found {
+                began: after_it.map_or(folder.began, |date| date.max(folder.began)),
+                last_unfinished,
+                tests: BTreeMap::new(),
+            }
         });
         folder.began = found.began;
         folder.is_going_on = *found.tests.entry(folder.prefix.clone()).or_insert_with(|| {
