@@ -212,8 +212,14 @@ impl<S: Backend> Session<'_, S> {
             .map(|main| (main, answers[main].sequence()));
         let (pauses, pause) = self.abilities.settle.unwrap_or_default();
         let mut dice = Dice::new(0, 0);
+        // The command waits only in case a cache is late. Most of a writer's doings go away sooner.
+        let is_the_commands = self
+            .abilities
+            .list()
+            .is_some_and(|list| list.is_the_commands);
+        let first_pause = if is_the_commands { rounds } else { 0 };
         for round in 0..pauses + rounds {
-            if round < pauses {
+            if (first_pause..first_pause + pauses).contains(&round) {
                 self.executor.pause(pause);
             }
             let mut see = |query: usize, answer: &Answer<S::Id>| {

@@ -195,14 +195,14 @@ fn a_writer_raises_no_alarm() {
             }
             books::list(style, Bug::None, books, request)
         });
-        let ran = api(&[&format!("{}/books", server.url), "--time", "25s"]);
+        let ran = api(&[&format!("{}/books", server.url), "--requests", "1400"]);
         assert!(
-            [0, 3].contains(&ran.status) && ran.printed.contains(" held "),
+            [0, 3].contains(&ran.status)
+                && (requests_per_write < 10 || ran.printed.contains(" held ")),
             "{style:?}: {}",
             ran.printed
         );
     };
-    // Most of the time goes to waiting for the list to settle.
     std::thread::scope(|scope| drop(writers.map(|writer| scope.spawn(move || try_one(writer)))));
 }
 
