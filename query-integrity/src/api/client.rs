@@ -27,16 +27,18 @@ const MOST_REDIRECTS: usize = 5;
 /// How often a request is sent while the server says that it is busy, and while it fails.
 const TRIES_WHILE_BUSY: u32 = 6;
 const TRIES_WHILE_FAILING: u32 = 3;
-/// The replies that are kept take about twenty times their text in memory.
+/// The size of the reply cache, counted in the replies' text. Parsed, they take about twenty times
+/// as much memory.
 const MOST_KEPT_BYTES: usize = 2 << 20;
 const QUOTED_CHARACTERS: usize = 200;
 
-/// The client of an [`Api`](super::Api). The closures of `.data` and `.writes` get it.
+/// The HTTP client of an [`Api`](super::Api). It is the system that the closures of `.data` and
+/// `.writes` receive, so that they can [`send`](Self::send) requests of their own.
 #[derive(Clone)]
 pub struct Client {
     pub(super) line: Rc<Line>,
     pub(super) base: Url,
-    /// Each has all of its headers.
+    /// Each login's name and headers, including those that all logins share.
     pub(super) logins: Rc<Vec<(String, Headers)>>,
 }
 
@@ -53,11 +55,11 @@ pub(crate) struct Line {
     pub(crate) sent: Cell<u64>,
     /// No request is sent once `sent` has reached it.
     pub(crate) most_requests: Cell<u64>,
-    /// `None` where the data may be loaded anew, so that no reply can be used again.
+    /// The reply cache. `None` in a test, which may load new data at any time.
     kept: Option<RefCell<Kept>>,
-    /// Kept replies are replaced, and not used.
+    /// Bypass the cache: send every request, and store the new reply.
     pub(crate) is_afresh: Cell<bool>,
-    /// Requests that failed and then did not.
+    /// Requests that failed, and succeeded when sent again.
     pub(crate) hiccups: RefCell<Vec<String>>,
 }
 
@@ -83,14 +85,15 @@ pub(super) struct Reply {
     pub(super) json: Option<Value>,
     /// All of a body that is not JSON.
     pub(super) text: String,
-    /// Those that were last read from it, and from where.
+    /// The rows last extracted from this reply, and the pointer that they were found at.
     pub(super) rows: RefCell<Option<(Pointer, Rc<[Row]>)>>,
     bytes: usize,
 }
 
 impl Client {
-    /// Sends a request of your own to `path` on the same server, as the first login and with `body`
-    /// as JSON. It gives the reply's JSON, or null if there is none. A status from 400 is an error.
+    /// Sends a request of your own to `path` on the same server, with the first login's headers and
+    /// with `body` as JSON. Returns the reply's JSON, or null if it has none. A status other than
+    /// 2xx is an error.
     pub fn send(&self, method: &str, path: &str, body: Option<&Value>) -> Result<Value> {
         let request = Request {
             method: method.to_ascii_uppercase(),
@@ -110,7 +113,8 @@ impl Client {
         &named.unwrap_or(&self.logins[0]).1
     }
 
-    /// A server behind a proxy often names another host, so only the path and the query count.
+    /// Resolves `link` against `from`, and puts its path and query on our own server. Its host is
+    /// ignored, because a server behind a proxy often names another one in its links.
     pub(super) fn on_our_server(&self, from: &Url, link: &str) -> Result<Url, String> {
         let named = (from.join(link).ok().filter(|url| !url.cannot_be_a_base()))
             .ok_or_else(|| hide(&format!("{link:?} is not a link")))?;
@@ -164,8 +168,11 @@ impl Line {
         answer
     }
 
-    /// For a request that only reads. An error of the server's counts only if it comes every time,
-    /// since another client's write may cause one. That is not worth knowing for a guess.
+    /// Sends a request that only reads, or answers it from the cache.
+    ///
+    /// A server error is retried, and counts only if it comes every time, since another client's
+    /// write may cause one. It is not retried for a guess of the probe, where an error is no
+    /// finding.
     pub(super) fn read(&self, request: &Request, is_a_guess: bool) -> Result<Rc<Reply>, Fault> {
         let kept = self.kept.as_ref().filter(|_| !self.is_afresh.get());
         if let Some(reply) = kept.and_then(|kept| kept.borrow().replies.get(request).cloned()) {
@@ -229,7 +236,7 @@ impl Line {
         )))
     }
 
-    /// Waits for as long as the server says that it is busy.
+    /// Sends the request, and retries after a wait while the server says that it is busy.
     fn when_ready(&self, request: &Request) -> Result<Reply, Fault> {
         for tries in 0..TRIES_WHILE_BUSY {
             let reply = self.once(request)?;
@@ -310,7 +317,7 @@ impl Line {
             .method(&*request.method)
             .uri(url.as_str());
         let usual = [
-            // An old reply from a cache would look like a wrong one once somebody has written.
+            // After somebody's write, a stale reply from an HTTP cache would look like a bug.
             Some(("cache-control", "no-cache".to_owned())),
             (request.body.as_ref()).map(|_| ("content-type", "application/json".to_owned())),
             login.map(|login| {

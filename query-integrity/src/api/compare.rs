@@ -11,7 +11,7 @@ use unicode_normalization::char::is_combining_mark;
 
 use super::secrets::hide;
 
-/// A point in time as a text has it.
+/// A date or a time, parsed from text.
 #[derive(Clone, Copy)]
 pub(super) struct Moment {
     /// In UTC, if the text names a zone.
@@ -47,8 +47,9 @@ pub(super) fn number(value: &Value) -> Option<f64> {
     }
 }
 
-/// Whether a server may hold this time or fraction more finely than it shows it. A time on the five
-/// minutes was set by a person, and a quarter is the same in binary as in decimal.
+/// Whether the server may store this time or fraction more precisely than it shows it. Round values
+/// are taken to be exact: a time on a multiple of five minutes was probably set by a person, and a
+/// multiple of 0.25 is the same in binary as in decimal.
 pub(super) fn may_be_rounded(value: &Value) -> bool {
     match value.as_str().and_then(moment) {
         Some(Moment { time, .. }) => {
@@ -101,8 +102,8 @@ pub(super) fn compare(a: &Value, b: &Value) -> Option<Ordering> {
     }
 }
 
-/// The order of two texts for a reader, unless it depends on the language, on whether punctuation
-/// counts, or on whether digits are read as numbers.
+/// The alphabetical order of two texts. `None` if collations may differ on it: by language, by
+/// whether punctuation counts, or by whether digits are read as numbers.
 fn collated(a: &str, b: &str) -> Option<Ordering> {
     let lower = [a, b].map(str::to_lowercase);
     let shared = lower[0]
@@ -136,12 +137,14 @@ pub(super) struct SortValue(pub(super) Option<Value>);
 impl PartialOrd for SortValue {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         let (a, b) = (self.0.as_ref()?, other.0.as_ref()?);
-        // Values that only look equal leave no tie for a second key to break.
+        // Two rounded values that look equal may differ on the server. They are not a tie, so a
+        // second sort key need not order them.
         compare(a, b).filter(|order| order.is_ne() || !may_be_rounded(a))
     }
 }
 
-/// Keys that cannot be compared tie if they print alike, so this prints alike what may tie.
+/// `Key::ties_with` treats keys that cannot be compared as a tie if they print alike. So text is
+/// printed folded, since a server's collation may ignore case and accents.
 impl fmt::Debug for SortValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {

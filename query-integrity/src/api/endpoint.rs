@@ -1,4 +1,4 @@
-//! Tells the builder of an `Endpoint` what a description says, or a part of it.
+//! Builds an `Endpoint` from a description, or from a part of it.
 
 use std::fmt::{self, Debug};
 use std::rc::Rc;
@@ -18,7 +18,7 @@ use crate::subject::{Directed, Endpoint, Queries};
 /// A sort by one key or by two: the place of each among the description's sorts, and whether it goes down.
 pub(crate) type SortChoice = Vec<(usize, bool)>;
 
-/// The parts of a description that an endpoint gets, by their places.
+/// Which parts of a description an endpoint is built from, by their indexes in it.
 #[derive(Clone, Default)]
 pub(crate) struct Focus {
     pub(crate) filters: Vec<usize>,
@@ -430,7 +430,8 @@ impl Facet {
             ),
             _ => return None,
         };
-        // A server may fold values into one that the filter tells apart, or the other way round.
+        // Skip values that differ only in case or accents. The facet may merge them where the
+        // filter tells them apart, or the other way round.
         let all = Vec::from_iter(
             entries
                 .iter()
@@ -448,11 +449,12 @@ impl Facet {
     }
 }
 
-/// Each takes a request.
+/// Checking a facet takes a request for each of its values, so only this many are checked.
 const MOST_FACET_VALUES: usize = 8;
 
 impl Filter {
-    /// Whether neither it nor its negation need find `row`.
+    /// Whether `row` may be missing both from this filter's result and from its negation's, as a
+    /// row with a null may.
     fn may_miss(&self, row: &Value, value: &Value) -> bool {
         let is_null = self
             .field

@@ -16,7 +16,7 @@ const LONGEST_VALUE: usize = 80;
 /// How a row's field must compare with the filter's value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub(crate) enum Means {
-    /// Of a field that is a list, any element.
+    /// If the field is a list, any of its elements may be equal.
     #[serde(rename = "=")]
     Equal,
     #[serde(rename = "!=")]
@@ -31,19 +31,19 @@ pub(crate) enum Means {
     AtLeast,
     #[serde(rename = "contains")]
     Contains,
-    /// The same, for a server that takes the value as a pattern of some kind.
+    /// Like `Contains`, for a server that reads the value as a pattern of some kind.
     #[serde(rename = "matches")]
     Matches,
     #[serde(rename = "starts with")]
     StartsWith,
     #[serde(rename = "ends with")]
     EndsWith,
-    /// If the value is true, and the opposite if it is false.
+    /// The field is null if the filter's value is true, and not null if it is false.
     #[serde(rename = "is null")]
     IsNull,
     #[serde(rename = "is not null")]
     IsNotNull,
-    /// The same, where a field that holds a null may count as being there.
+    /// Like `IsNotNull`, but a field that is present with a null in it may count either way.
     #[serde(rename = "exists")]
     Exists,
 }
@@ -114,7 +114,8 @@ impl Means {
     fn bounds(self, field: &Value, value: &Value) -> Option<bool> {
         let order = match closeness(field, value) {
             Closeness::Apart => compare(field, value)?,
-            // What a row leaves out of a time only makes it later.
+            // A row may show its time truncated, so the stored time is the same or later. That is
+            // enough to decide `>=` and `<`.
             Closeness::SameTimeAsShown if matches!(self, Means::AtLeast | Means::Below) => {
                 Ordering::Equal
             }
@@ -233,7 +234,8 @@ impl Means {
     }
 }
 
-/// Whether no usual server reads more into it: a list, a pattern, an operator or another type.
+/// Whether every usual server takes `value` literally, and not as a list, a pattern, an operator or
+/// a value of another type.
 pub(super) fn is_plain(value: &Value) -> bool {
     let Value::String(text) = value else {
         return true;
@@ -275,7 +277,8 @@ fn equals(field: &Value, value: &Value, any_case: bool) -> Option<bool> {
     }
 }
 
-/// A server may hold a time or a fraction more finely than it shows it, or filter by whole days.
+/// Whether a field and a value are too close to compare. A server may store a time or a fraction
+/// more precisely than it shows it, or filter by whole days.
 enum Closeness {
     /// What is shown is enough to compare them.
     Apart,

@@ -10,7 +10,7 @@
 //! ```
 
 // `probe` learns a `Description` from a server. A `List` makes a description's requests and reads
-// the replies, and `endpoint` tells the builder of it.
+// the replies, and `endpoint` builds an `Endpoint` from it.
 mod client;
 mod compare;
 mod description;
@@ -44,9 +44,9 @@ pub(crate) use self::survey::Survey;
 use crate::subject::state::Blocking;
 use crate::subject::{self, Endpoint, LastFilter, Result};
 
-/// An [`Endpoint`] that a description has filled in. Its other methods still work, such as `.data`,
-/// `.writes`, `.filter` and `.each_row`. The system is a [`Client`], and the context is the name of
-/// a login.
+/// An [`Endpoint`] for a JSON list on the web, built from a description of it. You can go on
+/// building with the usual methods, such as `.data`, `.writes`, `.filter` and `.each_row`. Their
+/// closures get a [`Client`] as the system, and the name of a login as the context.
 ///
 /// A filter that is given no `values` takes them from the rows that the list has when the test starts.
 pub type Api = Endpoint<
@@ -56,10 +56,11 @@ pub type Api = Endpoint<
 >;
 
 impl Api {
-    /// Learns the list at `url` from its answers, as `query-integrity api URL` does. It sends only
-    /// GET and HEAD. `${NAME}` in the URL reads the environment.
+    /// Works out the paging, sorts and filters of the list at `url` by trying requests, as
+    /// `query-integrity api URL` does. It sends only GET and HEAD. `${NAME}` in the URL is replaced
+    /// by that environment variable.
     pub fn probe(url: &str) -> Result<Self> {
-        // Each relation is a test of its own, and they need not all find out the same.
+        // Each relation is a test of its own, so remember the description and probe only once.
         static PROBED: Mutex<BTreeMap<String, Description>> = Mutex::new(BTreeMap::new());
         let mut probed = PROBED.lock().unwrap_or_else(PoisonError::into_inner);
         if !probed.contains_key(url) {
@@ -75,7 +76,8 @@ impl Api {
         Self::described(Description::read(file.as_ref())?)
     }
 
-    /// The same from its text, for a server whose port the test has chosen, say.
+    /// Like `open`, from the description's text. Use it to put in a port that the test has chosen,
+    /// say.
     pub fn parse(description: &str) -> Result<Self> {
         Self::described(Description::parse(description)?)
     }

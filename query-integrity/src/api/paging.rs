@@ -32,7 +32,8 @@ impl List {
         );
     }
 
-    /// What `page` has at `place`: the value for `parameter`, or without one a link.
+    /// The cursor that `page` has at `place`: a value for `parameter` if there is one, and
+    /// otherwise a link.
     pub(super) fn cursor(
         &self,
         page: &Page,
@@ -90,7 +91,8 @@ impl List {
     }
 }
 
-/// The first page is asked for as a client would, with no position.
+/// Sets an offset or a page number, except for the first page, which a real client asks for without
+/// one.
 fn set_position(params: &mut Params, parameter: &Option<String>, first: u32, before: u64) {
     if let (Some(name), 1..) = (parameter, before) {
         params.is_a_later_page = true;

@@ -6,7 +6,8 @@ use url::Url;
 
 use super::place::segments;
 
-/// All but what every server takes as it stands. A space is `%20`, since not all read `+` as one.
+/// Escapes all but the characters that every server accepts unescaped. A space becomes `%20`, since
+/// not every server reads `+` as one.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'_')
@@ -30,7 +31,8 @@ pub struct Params {
 }
 
 impl Params {
-    /// Adds a parameter, after any others of that name. It replaces those in the description's URL.
+    /// Adds a parameter. Adding one name twice to the query sends it twice. A parameter of the same
+    /// name in the description's URL is replaced.
     pub fn add(&mut self, name: &str, value: impl Into<Value>) {
         self.pairs.push((name.to_owned(), value.into()));
     }
@@ -50,7 +52,8 @@ impl Params {
         with_query(url, kept.map(str::to_owned).chain(added))
     }
 
-    /// `body` with the others. Two lists for one place are joined.
+    /// `body` with the parameters whose names are JSON Pointers. Two lists for one pointer are
+    /// joined.
     pub(super) fn in_body(&self, body: Option<&Value>) -> Option<Value> {
         let mut body = body.cloned();
         let mut written = Vec::new();
@@ -95,7 +98,7 @@ pub(super) fn text(value: &Value) -> String {
         .map_or_else(|| value.to_string(), str::to_owned)
 }
 
-/// Each `name=value` of a query as it is written, since a server may mind how.
+/// Each `name=value` of the URL's query, not decoded, since a server may care how it is escaped.
 pub(super) fn pairs_of(url: &Url) -> impl Iterator<Item = &str> {
     let pairs = url.query().unwrap_or_default().split('&');
     pairs.filter(|pair| !pair.is_empty())

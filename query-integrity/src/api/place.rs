@@ -48,7 +48,7 @@ impl Pointer {
         segments(&self.0).collect()
     }
 
-    /// What is there, a null too.
+    /// The value at this pointer, even if it is null.
     pub(super) fn find<'a>(&self, value: &'a Value) -> Option<Cow<'a, Value>> {
         fn find<'a>(value: &'a Value, keys: &[Cow<str>]) -> Option<Cow<'a, Value>> {
             let [key, rest @ ..] = keys else {
@@ -71,7 +71,7 @@ impl Pointer {
         find(value, &self.keys())
     }
 
-    /// What is there, unless it is a null.
+    /// The value at this pointer, unless it is null.
     pub(super) fn get<'a>(&self, value: &'a Value) -> Option<Cow<'a, Value>> {
         self.find(value).filter(|found| !found.is_null())
     }
@@ -82,7 +82,7 @@ impl Pointer {
 }
 
 impl Place {
-    /// What is there, unless it is a null or an empty text.
+    /// The value at this place, unless it is null or an empty string.
     pub(super) fn get(&self, reply: &Reply) -> Option<Value> {
         let found = match self {
             Place::Body(pointer) => pointer.get(reply.json.as_ref()?)?.into_owned(),
@@ -103,7 +103,8 @@ impl Place {
     }
 }
 
-/// Servers do not always escape a link, so all up to its `>` belongs to it.
+/// The URL with this `relation` in the `Link` header. Servers do not always escape commas and
+/// semicolons in it, so everything between `<` and `>` is taken as the URL.
 fn link(reply: &Reply, relation: &str) -> Option<String> {
     let headers = reply.headers.get_all("link").into_iter();
     let links = headers.filter_map(|header| header.to_str().ok());

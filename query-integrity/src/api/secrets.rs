@@ -8,7 +8,8 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::params::encode;
 
-/// A shorter secret would be found in any text. It is only hidden in the part of a request that has it.
+/// A shorter secret would match by chance all over the output. It is hidden only in the part of a
+/// request that it came from, and only as a whole word.
 const SHORTEST_IN_TEXT: usize = 5;
 
 const SECRET_WORDS: [&str; 12] = [
@@ -64,7 +65,8 @@ pub(super) fn is_secret_parameter(name: &str) -> bool {
         || letters(name).ends_with("key")
 }
 
-/// The same for one in a link of the server's, where most tokens are cursors.
+/// Whether a parameter in a link from the server holds a secret. There, most names that end in
+/// `token` are cursors.
 pub(super) fn is_secret_in_a_link(name: &str) -> bool {
     let name = letters(name);
     match name.strip_suffix("token") {
@@ -154,7 +156,7 @@ pub(crate) fn hide(text: &str) -> String {
     rewrite(text, None, str::to_owned, |name| format!("${{{name}}}"))
 }
 
-/// The same for a URL, in which even a short secret is ours.
+/// Like `hide`, for a URL. It also hides the short secrets that came from a URL.
 pub(super) fn hide_in_url(url: &str) -> String {
     rewrite(url, Some(Part::Url), str::to_owned, |name| {
         format!("${{{name}}}")

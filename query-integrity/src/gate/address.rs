@@ -1,4 +1,4 @@
-//! The server's URL, and the gate's in its place.
+//! Parses the server's URL, and builds the gate's URL by replacing the host and port.
 //!
 //! Each driver has parameters of its own, which tokio-postgres would refuse. So only those that say
 //! where and how to connect are read, and the rest stay as they are. No error quotes the URL.

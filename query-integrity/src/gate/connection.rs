@@ -10,7 +10,7 @@ use super::wire::{Incoming, messages};
 
 /// The codes with which a client asks for TLS and for GSSAPI's encryption.
 const ASKS_FOR_ENCRYPTION: [u32; 2] = [80877103, 80877104];
-/// The server takes no longer first message either.
+/// PostgreSQL's own limit on the length of a startup message.
 const LONGEST_GREETING: usize = 10_000;
 /// A longer request is passed on in pieces.
 const LONGEST_REQUEST: usize = 1 << 20;
@@ -32,7 +32,7 @@ fn serve(id: usize, mut client: TcpStream, server: SocketAddr, shared: &Shared) 
     let mut server = TcpStream::connect(server)?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
-    // A cancel request is such a greeting too, after which the server hangs up.
+    // The first message may also be a cancel request, after which the server hangs up.
     server.write_all(&greeting)?;
     let (requests, replies) = (client.try_clone()?, server.try_clone()?);
     let connection = Connection::new([client.try_clone()?, server.try_clone()?]);
@@ -57,7 +57,8 @@ fn serve(id: usize, mut client: TcpStream, server: SocketAddr, shared: &Shared) 
     Ok(())
 }
 
-/// The client's first message that is meant for the server. It has no tag.
+/// Reads the client's startup message, which has no tag byte. Requests for encryption that come
+/// before it are refused.
 fn greeting(client: &mut TcpStream) -> io::Result<Vec<u8>> {
     loop {
         let mut head = [[0; 4]; 2];
@@ -72,7 +73,7 @@ fn greeting(client: &mut TcpStream) -> io::Result<Vec<u8>> {
         if !ASKS_FOR_ENCRYPTION.contains(&code) {
             return Ok(message);
         }
-        // A client that demands it gives up on this answer.
+        // `N` refuses encryption. A client that requires encryption then disconnects.
         client.write_all(b"N")?;
     }
 }
@@ -108,7 +109,7 @@ fn carry_replies(
         match server.read() {
             Ok(bytes) if !shared.receive(id, &bytes, &mut reply) => continue,
             Ok(_) => client.write_all(&reply)?,
-            // Its last words say why it has hung up.
+            // The server has hung up. Pass on its last messages, which say why.
             Err(_) => return client.write_all(&reply),
         }
         reply.clear();

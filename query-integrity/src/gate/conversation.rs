@@ -85,7 +85,8 @@ impl Conversation {
         self.is_copying
     }
 
-    /// Whether another connection could tell when this is run. If not, it needs no turn.
+    /// Whether the moment at which `sql` runs could matter to another connection. If not, it passes
+    /// the gate without waiting for a turn.
     pub(super) fn can_be_seen(&self, sql: &str) -> bool {
         let sql = sql.trim().trim_end_matches(';');
         let word = sql.split_whitespace().next().unwrap_or_default();
@@ -160,7 +161,7 @@ impl Conversation {
     }
 
     fn bind(&self, body: &mut Body) -> Portal {
-        // One that SQL's `PREPARE` has made is known only by its name.
+        // We have not seen the text of a statement made by SQL's `PREPARE`, so show its name.
         let name = body.text();
         let unknown = || Prepared {
             sql: format!("EXECUTE {name}"),
@@ -196,7 +197,8 @@ impl Conversation {
         }
     }
 
-    /// Takes note of a message from the server. If that ends a statement, it says how.
+    /// Takes note of a message from the server. If the message ends a statement, returns the result
+    /// as a report shows it: the rows, their number, or the error.
     pub(super) fn receive(&mut self, message: Message) -> Option<String> {
         let mut body = message.body();
         match (message.tag(), self.asked.front_mut()) {
@@ -251,7 +253,7 @@ impl Conversation {
                 self.asked
                     .pop_front_if(|asked| matches!(asked, Asked::Execute(_)));
                 let (tag, rows) = (body.text(), std::mem::take(&mut self.rows).join(", "));
-                // A tag that counts no rows says no more than its statement did.
+                // A command tag without a row count, such as `COMMIT`, adds nothing to a report.
                 let count = counted(tag.rsplit(' ').next()?.parse().ok()?, "row");
                 return Some(match rows.trim_matches(['(', ')', ',', ' ']) {
                     "" => count,

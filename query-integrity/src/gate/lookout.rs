@@ -1,6 +1,7 @@
 //! Asks the server which steps wait for a lock, on a connection of its own, and ends deadlocks.
 //!
-//! A statement that waits and one that is slow are equally silent on the wire.
+//! The proxy cannot tell by itself: on the wire, a statement that waits for a lock looks the same
+//! as a slow one.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -21,8 +22,9 @@ const SILENCE: Duration = Duration::from_micros(200);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
 const BLOCKERS: &str = "SELECT pid, pg_blocking_pids(pid) || pg_safe_snapshot_blocking_pids(pid) FROM unnest($1::int[]) pid";
-/// Two that wait for the same lock may only be in each other's way in its queue, which the server
-/// can reorder. So only a cycle in which each waits for a lock of its own is sure to be a deadlock.
+/// Cancels backend `$2` if each backend in the cycle `$1` waits for a different lock. Only such a
+/// cycle is sure to be a deadlock: if two wait for the same lock, the server may resolve it by
+/// reordering that lock's queue.
 const END_A_DEADLOCK: &str = "
     SELECT CASE WHEN count(DISTINCT (locktype, database, relation, page, tuple, virtualxid, transactionid, classid, objid, objsubid)::text) = cardinality($1::int[])
         THEN pg_cancel_backend($2) ELSE false END
@@ -148,7 +150,8 @@ impl Lookout {
         None
     }
 
-    /// The server would take a second to find it. Its victim is the first of `cycle`.
+    /// Cancels the statement of the first backend in `cycle`. Left alone, the server would find the
+    /// deadlock only after `deadlock_timeout`, a second by default.
     async fn end_a_deadlock(&self, cycle: &[i32]) {
         // A role that may not cancel gets an error, and then too the deadlock is left to the server.
         let row = self
@@ -169,9 +172,11 @@ impl Lookout {
 }
 
 impl Traffic {
-    /// Takes the server's word on who waited in `epoch`. Gives a cycle that we are to break.
+    /// Records which backends the server says were waiting for locks during `epoch`. Returns the
+    /// backends of a deadlock that we should break, the victim first.
     fn note(&mut self, epoch: u64, mut waits: Waits) -> Option<Vec<i32>> {
-        // A wait for anyone else, such as autovacuum, will pass.
+        // Only waits for our own operations count. Any other blocker, such as autovacuum, will
+        // finish by itself.
         let owned = |it: &Connection| Some((it.conversation.pid, it.owner?));
         let owners = BTreeMap::from_iter(self.connections.values().filter_map(owned));
         waits
@@ -199,7 +204,8 @@ impl Traffic {
                 {
                     news.push((connection.owner, ops.clone()));
                 }
-                // A deadlock is about to end, so its steps get a past epoch and still count as working.
+                // A deadlock is about to be broken. Date its steps to the previous epoch, so that
+                // they still count as working and no turn is given out meanwhile.
                 step.blocked = Some((epoch - u64::from(has_a_cycle), ops));
             }
         }
@@ -208,7 +214,7 @@ impl Traffic {
             self.record(op, [What::WaitsFor(others)]);
         }
         self.wake();
-        // The server too would choose the one that has waited longest.
+        // The victim is the backend that has waited longest, as the server itself would choose.
         let mut cycle = Vec::from_iter(self.connections.values_mut().filter(is_in_a_cycle));
         cycle.sort_by_key(|it| it.step.as_ref().map(|step| step.sent));
         let (victim, run) = (cycle.first_mut()?, self.run.as_mut()?);

@@ -1,7 +1,8 @@
 //! A proxy before PostgreSQL that decides the order of statements.
 //!
-//! Each `connection` has two threads, which tell `traffic` of every message and wait there for
-//! their turn. `turns` gives those out, on the test's thread. `lookout` asks the server who waits for a lock.
+//! Each `connection` has two threads, which report every message to `traffic` and wait there for
+//! their operation's turn. `turns` gives out the turns, on the test's thread. `lookout` asks the
+//! server which statements are waiting for a lock.
 
 mod address;
 mod connection;
@@ -23,10 +24,12 @@ use self::traffic::Shared;
 use crate::serial::Operations;
 use crate::subject::Result;
 
-/// A proxy on loopback, whose [`url`](Self::url) an application takes in place of its PostgreSQL's.
-/// Given to [`Operations::gate`], it runs their statements in one exact order after another.
+/// A local proxy in front of PostgreSQL. The application connects to its [`url`](Self::url) instead
+/// of the server's. Given to [`Operations::gate`], it holds back the operations' statements and
+/// lets them through in a chosen order, a different one in each run.
 ///
-/// At all other times it passes everything on, so migrations can run through it. It closes when it is dropped.
+/// Outside those runs it passes everything on, so migrations can run through it. It closes when it
+/// is dropped.
 ///
 /// ```no_run
 /// let gate = query_integrity::Gate::to("postgres://app:secret@localhost/app_test")?;
@@ -38,7 +41,7 @@ pub struct Gate {
     address: SocketAddr,
     shared: Arc<Shared>,
     listener: Option<JoinHandle<()>>,
-    /// How often in a row a transaction has outlasted the wait for it.
+    /// How many times in a row `drain` has timed out with a transaction still open.
     failed_drains: Cell<u32>,
 }
 
@@ -71,7 +74,8 @@ impl Gate {
         })
     }
 
-    /// The server's URL, with the gate's address in it. It has the password, if that had one.
+    /// The URL for the application: the server's URL with the gate's host and port. It includes the
+    /// password, if the server's URL did.
     pub fn url(&self) -> &str {
         &self.url
     }
@@ -86,7 +90,7 @@ impl fmt::Debug for Gate {
 impl Drop for Gate {
     fn drop(&mut self) {
         self.shared.close();
-        // Only a connection ends the listener's wait. Once it has ended, the port is free.
+        // The listener is blocked in `accept`, so connect to wake it. Joining it frees the port.
         if TcpStream::connect(self.address).is_ok() {
             let _ = self.listener.take().map(JoinHandle::join);
         }
@@ -94,8 +98,9 @@ impl Drop for Gate {
 }
 
 impl<S, Op, Mode, R> Operations<S, Op, Mode, R> {
-    /// Searches the orders of the operations' statements, where they would otherwise be started
-    /// together. A failure then shows those statements, and comes back every time.
+    /// Tries the interleavings of the operations' SQL statements one by one, instead of starting
+    /// the operations together and relying on timing. A failure then shows the statements in their
+    /// order, and can be reproduced every time.
     ///
     /// The application must connect to the gate's [`url`](Gate::url).
     pub fn gate(mut self, gate: Gate) -> Self {

@@ -1,7 +1,7 @@
 //! What the gate's threads share: the state of each connection, and whose turn it is.
 //!
 //! A *step* is a request that other connections could notice. The operation that has the turn is
-//! allowed a number of steps, so that most pass without a word with the test's thread.
+//! allowed a number of steps, so that most steps pass without waking the test's thread.
 
 use std::collections::BTreeMap;
 use std::net::{Shutdown, TcpStream};
@@ -27,11 +27,11 @@ pub(super) struct Shared {
 #[derive(Default)]
 pub(super) struct Traffic {
     pub(super) connections: BTreeMap<usize, Connection>,
-    /// `None` while the gate is open.
+    /// The run under way. `None` between runs, when everything is passed on at once.
     pub(super) run: Option<Run>,
     /// Counts the events that may have taken or freed a lock.
     pub(super) epoch: u64,
-    /// The test's thread.
+    /// Wakes the test's thread.
     pub(super) waker: Option<Waker>,
     pub(super) deadlock_timeout: Duration,
     /// Why the lookout has ended.
@@ -45,7 +45,8 @@ pub(super) struct Run {
     pub(super) op: usize,
     /// How many more steps it may take.
     pub(super) allowance: usize,
-    /// It has come to rest, so a reply to it is held like any other.
+    /// The operation's turn is over: it is done, or waits for a lock or for its next turn. Replies
+    /// to it are now held, like those to other operations.
     pub(super) is_resting: bool,
     /// Another operation is half done, and may hold locks.
     pub(super) is_contended: bool,
@@ -56,7 +57,7 @@ pub(super) struct Run {
 }
 
 pub(super) struct Connection {
-    /// The client's and the server's, to close them with the gate.
+    /// The sockets to the client and to the server, kept so that closing the gate can close them.
     sockets: [TcpStream; 2],
     pub(super) conversation: Conversation,
     /// The operation of this run that it works for.
@@ -115,7 +116,7 @@ impl Shared {
         {
             connection.owner = running;
         }
-        // To prepare a statement takes locks and a snapshot, so that needs the turn too.
+        // Preparing a statement takes locks and a snapshot, so that must wait for the turn too.
         let is_step = request
             .statements
             .iter()
@@ -127,8 +128,9 @@ impl Shared {
         traffic.send(id, request, is_step);
     }
 
-    /// Takes note of messages from the server, and adds them to `reply`. Says whether to pass that on,
-    /// which it does only when the operation may run.
+    /// Takes note of messages from the server, and adds them to `reply`. Returns whether to pass
+    /// `reply` on to the client now. A complete reply to a step first waits here for its
+    /// operation's turn.
     pub(super) fn receive(&self, id: usize, bytes: &[u8], reply: &mut Vec<u8>) -> bool {
         let mut traffic = self.lock();
         let (connection, mut is_ready) = (traffic.connection(id), false);
@@ -149,7 +151,8 @@ impl Shared {
         if conversation.is_copying() {
             return true;
         }
-        // The server sends an error ahead of the rest, and a driver may act on that at once.
+        // Hold a partial reply. The server sends an error ahead of the rest, and a driver may act
+        // on it at once, out of turn.
         if is_step && !conversation.is_answered() && !is_ready {
             return false;
         }
@@ -198,7 +201,8 @@ impl Traffic {
             std::mem::take(&mut request.runs),
         );
         let is_step = is_step && owner.is_some();
-        // A driver prepares a statement only the first time, so that must not use the turn up.
+        // Only running a statement uses up the allowance. A driver prepares each statement just
+        // once, so counting that would make runs differ.
         if let (true, Some(run), Some(What::Sent { sql, .. })) =
             (is_step, &mut self.run, runs.last())
         {

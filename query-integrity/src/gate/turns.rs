@@ -6,8 +6,9 @@ use super::Gate;
 use super::traffic::{Connection, Run, Shared, Traffic};
 use crate::serial::{Decision, Flight, Order, Sequencer, Trace};
 
-/// How long a transaction may outlast its operation's reply. After a few that last longer, nothing
-/// is waited for: some connection stays in a transaction for good.
+/// How long to wait for open transactions to end after the operations have replied. After
+/// `MOST_FAILED_DRAINS` timeouts in a row we stop waiting, since some connection evidently stays in
+/// a transaction for good.
 const DRAIN: Duration = Duration::from_millis(100);
 const MOST_FAILED_DRAINS: u32 = 5;
 
@@ -44,7 +45,7 @@ impl Sequencer for Gate {
     }
 }
 
-/// Each method gives `None` if the run has come to a stand.
+/// The scheduler of one run. Each method returns `None` if the run has stalled past its deadline.
 struct Turns<'a, 'f> {
     shared: &'a Shared,
     flight: &'a mut Flight<'f>,
@@ -55,7 +56,8 @@ impl Turns<'_, '_> {
     fn give_all(&mut self, first_turns: &[usize]) -> Option<Vec<Decision>> {
         let mut decisions = Vec::<Decision>::new();
         loop {
-            // Replies are handed over one at a time, once all that a step has set off has come to rest.
+            // Held replies are released one at a time, once every statement that the last step
+            // unblocked has finished or blocked again.
             let ready = match self.wait(next)? {
                 Next::End => return Some(decisions),
                 Next::Reply(op) => {
@@ -86,7 +88,8 @@ impl Turns<'_, '_> {
         }
     }
 
-    /// Lets an operation run until it rests, and gives the statements of its steps.
+    /// Lets an operation take up to `allowance` steps, until it is done or has to wait. Returns the
+    /// statements of those steps.
     fn give(&mut self, op: usize, allowance: usize) -> Option<Vec<String>> {
         let mut traffic = self.shared.lock();
         let is_half_done =
@@ -131,7 +134,8 @@ impl Turns<'_, '_> {
 
     fn wait<T>(&mut self, mut until: impl FnMut(&Flight, &mut Traffic) -> Option<T>) -> Option<T> {
         let mut found = None;
-        // The deadline comes first, since steps without end would never have to be waited for.
+        // Check the deadline before each wait. An operation that sends statements forever would
+        // always satisfy `until` at once, and never time out.
         while found.is_none() && Instant::now() < self.deadline() {
             self.flight.wait(self.deadline(), |flight, waker| {
                 let mut traffic = self.shared.lock();
@@ -186,7 +190,8 @@ fn next(flight: &Flight, traffic: &mut Traffic) -> Option<Next> {
     }
 }
 
-/// Its reply is not the end: a transaction that it has dropped is rolled back afterwards.
+/// Whether `op` has replied and none of its connections is still in use. The reply alone is not
+/// enough, since a driver rolls back a dropped transaction afterwards.
 fn is_done(flight: &Flight, traffic: &Traffic, op: usize) -> bool {
     let is_in_use = |it: &Connection| {
         it.conversation.is_in_a_transaction()

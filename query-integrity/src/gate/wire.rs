@@ -78,8 +78,8 @@ impl<'a> Message<'a> {
     }
 }
 
-/// Reads a message's fields in their order. One that is missing reads as empty or zero: to refuse
-/// the message is the server's job.
+/// Reads a message's fields in their order. A missing field reads as empty or zero, because
+/// rejecting a malformed message is the server's job.
 pub(super) struct Body<'a>(&'a [u8]);
 
 impl<'a> Body<'a> {

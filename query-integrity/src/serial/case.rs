@@ -37,7 +37,8 @@ pub(super) struct Op {
 impl Op {
     pub(super) fn draw(rig: &Rig, seed: u64, kind: usize, variant: usize) -> Result<Self, Stop> {
         let (name, strategy) = &rig.parts.kinds[kind];
-        // The first of each kind share their dice, and so tend to share a key from a wide range.
+        // The first variant of every kind uses the same random stream. So those operations tend to
+        // draw the same key, even from a wide range.
         let stream = if variant == 0 {
             1
         } else {

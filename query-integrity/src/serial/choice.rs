@@ -1,4 +1,5 @@
-//! Chooses the cases, which is harder than to find the order that breaks one.
+//! Chooses which operations to run at once. Finding a case that has a race costs more than finding
+//! the order that shows it.
 //!
 //! A *round* draws data and several operations of each kind, and runs each of those alone. That
 //! shows which of them do something, and which change the same rows. Pairs and triples of them fall
@@ -24,7 +25,7 @@ const PAIRS_PER_TRIPLE: usize = 48;
 
 pub(crate) enum Next {
     Examine(Serial, Effort),
-    /// Something was run, which needs no closer look.
+    /// A piece of work was done, and gave no case to run concurrently.
     Pass,
     End,
 }
@@ -61,7 +62,7 @@ struct Class {
 struct Candidate {
     solos: Vec<usize>,
     class: u64,
-    /// How many tries its class deserves beside another, before any is known.
+    /// The weight of its class relative to others, before any try has shown something.
     promise: f32,
 }
 
@@ -69,7 +70,7 @@ struct Round {
     empty: Case,
     state: Printed,
     drawn: Vec<Op>,
-    /// Those of them that have run alone.
+    /// The drawn operations that have been run alone so far.
     solos: Vec<Solo>,
     /// The candidates to run, the next one last. `None` until all solos are known.
     chosen: Option<Vec<Candidate>>,
@@ -133,7 +134,8 @@ impl Chooser {
         next
     }
 
-    /// Work that fails stays in the round, to be done again.
+    /// Runs the round's next operation alone, or the serial orders of its next candidate. After an
+    /// error the same work is still next, so the caller can retry it.
     fn go_on(
         &mut self,
         rig: &Rig,
@@ -229,7 +231,8 @@ impl Chooser {
             [false, false] => 0.3,
             _ => 1.0,
         };
-        // Two buyers of one item are another case than one buyer twice.
+        // Which arguments the two share is part of the class: two buyers of one item are a
+        // different case from one buyer twice.
         let theirs = b.text.items();
         let is_shared = |(at, item): (usize, &&str)| match a.op.kind == b.op.kind {
             true => theirs.get(at) == Some(item),
@@ -244,7 +247,8 @@ impl Chooser {
         Candidate {
             solos: places.into(),
             class: hash((sides, shared_rows.min(2), arguments)),
-            // Two of a kind take the same path through the code, and so meet most often.
+            // Two operations of one kind take the same path through the code, so they race most
+            // often.
             promise: promise * if a.op.kind == b.op.kind { 2.0 } else { 1.0 },
         }
     }
@@ -292,7 +296,8 @@ impl Chooser {
     /// One candidate of each class, the most deserving first.
     fn ranked(&self, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
         Dice::new(!self.seed, self.begun.into()).shuffle(&mut candidates);
-        // The orders of different operations are easier to tell apart than those of one repeated.
+        // Prefer distinct operations to one operation repeated: their serial orders are easier to
+        // tell apart.
         candidates.sort_by_key(|it| {
             it.solos
                 .windows(2)
@@ -332,7 +337,7 @@ impl Chooser {
         chosen
     }
 
-    /// What a case deserves, now that its serial orders are known.
+    /// How hard to search a case for a race, now that its serial orders are known. `None` skips it.
     fn effort(&mut self, serial: &Serial, solos: &[&Solo], class: u64) -> Option<Effort> {
         let (outcomes, kinds) = (serial.without(&[]), serial.case.kinds());
         let mut affects =
@@ -348,7 +353,8 @@ impl Chooser {
             }
         }
         // A race can hide between operations that commute, as between a transfer and a sum of all
-        // balances. So those get a glance too, but not one for each class.
+        // balances. So those get a short search too, but they are counted by their kinds and not by
+        // their class, which makes it rarer.
         let active = Vec::from_iter(solos.iter().map(|solo| self.is_active(solo)));
         let behaviour = if affects {
             hash((class, behaviour))
@@ -366,7 +372,8 @@ impl Chooser {
         self.drawn += 1;
         self.pairs_reached
             .extend((kinds.len() == 2).then_some(kinds));
-        // At its first sighting, its fourth, its sixteenth and so on. Triples are too few to skip any.
+        // A behaviour is searched the 1st, 4th, 16th time that it is seen, and so on. Triples are
+        // too few to skip any.
         let is_due =
             solos.len() > 2 || sightings.is_power_of_two() && sightings.ilog2().is_multiple_of(2);
         self.affecting += u64::from(is_due && affects);

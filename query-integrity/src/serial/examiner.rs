@@ -13,15 +13,18 @@ use super::tally::{Obstacle, Tally};
 use super::together;
 use crate::dice::Dice;
 
-/// A search with one preemption ends here, which only a loop of statements should reach.
+/// The most orders to try with up to one preemption. Only an operation that sends statements in a
+/// loop should reach it.
 const MOST_ORDERS: usize = 1000;
 /// How much longer than its operations alone a run through the gate may take, before it is given up.
 const PATIENCE: Duration = Duration::from_millis(500);
-/// A run that takes this much longer may have made the application give up waiting.
+/// If a run through the gate takes this much longer than expected, an error in it may be a timeout
+/// in the application that the gate caused.
 const SLOW: Duration = Duration::from_millis(20);
 /// The gate is given up once it has failed this often, and more often than not.
 const MOST_OBSTACLES: u64 = 6;
-/// On a busy machine, threads with little to do rarely overlap. This much time may go into making up for that.
+/// On a busy machine, threads with little to do rarely overlap. This much time may go into extra
+/// tries, to get enough overlaps.
 const EXTRA_FOR_A_CASE: Duration = Duration::from_millis(500);
 const EXTRA_FOR_A_TEST: Duration = Duration::from_secs(20);
 
@@ -32,8 +35,8 @@ pub(crate) struct Effort {
     /// more than one ends.
     pub(super) preemptions: usize,
     pub(super) orders: usize,
-    /// Without it: the least number of tries, and the least time. Cheap operations race in fewer
-    /// of their tries, and so get more.
+    /// Without the gate: the least number of tries, and the least time. Quick operations race in a
+    /// smaller share of their tries, and the least time gives them more tries.
     pub(super) tries: u32,
     pub(super) time: Duration,
 }
@@ -76,9 +79,11 @@ pub(crate) struct Race {
 pub(crate) struct Examiner {
     pub(crate) rig: Rig,
     pub(crate) tally: Tally,
-    /// The kinds that came to a stand in the gate. To find that out again would be slow.
+    /// The combinations of kinds that stalled in the gate. They skip it from now on, since each
+    /// stall costs a timeout.
     stalled: HashSet<Vec<usize>>,
-    /// Whether the server, left to find a deadlock itself, has given the failure that we did.
+    /// Whether a failure that followed our breaking a deadlock also came when the server was left
+    /// to break it. `None` until that has been tried.
     agrees_on_deadlocks: Option<bool>,
     /// The time that has gone into tries for more overlaps.
     extra: Duration,
@@ -95,7 +100,8 @@ impl Examiner {
         }
     }
 
-    /// The first wrong state or reply, or else the first error that escapes. `must_stop` cuts it short.
+    /// Searches the case for a race. Returns the first wrong state or reply, or else the first
+    /// error that `.allow` does not accept. `must_stop` cuts the search short.
     pub(crate) fn examine(
         &mut self,
         mut serial: Serial,
@@ -124,7 +130,8 @@ impl Examiner {
                 self.tally.obstacles() >= MOST_OBSTACLES.max(self.tally.searched() + 1);
             if !is_hopeless && !self.stalled.contains(&kinds) {
                 let mut obstacle = self.search(serial, effort, must_stop, &mut worst)?;
-                // Once may be chance: a driver sends more on a new connection, and a machine can stand still.
+                // Retry once, since one obstacle may be chance: a driver sends extra statements on
+                // a new connection, and a machine can pause.
                 if obstacle.is_some() {
                     obstacle = self.search(serial, effort, must_stop, &mut worst)?;
                 }
@@ -241,7 +248,9 @@ impl Examiner {
             let Some(race) = self.judge(serial, outcome)? else {
                 return Ok(Ok((trace, None)));
             };
-            // A stored procedure can catch a deadlock, but not the cancel that we end one with.
+            // We break a deadlock by cancelling a statement. A stored procedure can catch a real
+            // deadlock error but not a cancel, so check once that the failure also comes when the
+            // server breaks it.
             if trace.has_broken_a_deadlock && self.agrees_on_deadlocks.is_none() {
                 order.breaks_deadlocks = false;
                 let Some((own, outcome, _)) = self.run_in_order(serial, &order)? else {
@@ -253,7 +262,8 @@ impl Examiner {
                     return Ok(Ok((own, None)));
                 }
             }
-            // An operation that waited for a pool or a lock which we kept from it may have given up.
+            // In a slow run, an operation may have timed out waiting for a pool or a lock that the
+            // gate kept from it. That is no race if leaving operations out explains the outcome.
             let is_slow = time > SLOW + 3 * alone && !trace.has_waited_for_the_server;
             let all = Vec::from_iter(0..serial.case.ops.len());
             if !is_slow || serial.explain(&self.rig, &race.outcome, &all)?.is_none() {
@@ -280,12 +290,14 @@ impl Examiner {
     }
 }
 
-/// A case is searched in the same way whenever it is run.
+/// The random source of a case's search. It follows from the case, so a stored case is searched in
+/// the same way again.
 pub(super) fn dice(serial: &Serial) -> Dice {
     Dice::new(!serial.case.seed, serial.case.number())
 }
 
-/// Whether there is no need to look for a worse one.
+/// Whether the race is bad enough to end the search. After a mere error, it goes on to look for a
+/// wrong state or reply.
 fn is_final(race: &Option<Race>) -> bool {
     race.as_ref().is_some_and(|race| race.harm > Harm::Error)
 }

@@ -27,7 +27,7 @@ pub(super) struct Timing {
 /// What the operations of a run have in common, on whatever threads they are.
 #[derive(Default)]
 struct Shared {
-    /// How many threads have yet to come to the start.
+    /// How many threads have not yet reached the start barrier.
     absent: AtomicUsize,
     running: AtomicUsize,
     has_overlapped: AtomicBool,
@@ -45,7 +45,8 @@ pub(super) struct Cue {
 pub(super) struct Call<'a>(&'a Shared, Instant);
 
 impl Cue {
-    /// Blocks until it is this thread's time.
+    /// Blocks until all threads have reached the start barrier, and then for this operation's
+    /// delay.
     pub(super) fn wait(&self) {
         let (absent, arrived) = (&self.shared.absent, Instant::now());
         let _ = absent.fetch_update(SeqCst, SeqCst, |absent| absent.checked_sub(1));
@@ -158,8 +159,9 @@ impl<'a> Flight<'a> {
         self.stages[op] = Stage::Running(reply, timing);
     }
 
-    /// Lets the operations run until `is_over` says so, or until the deadline. It is asked again
-    /// when one of them ends, and when the waker that it was given is woken.
+    /// Lets the operations run until `is_over` returns true, or until the deadline, and returns
+    /// false in the second case. `is_over` is asked again when an operation ends, and when the
+    /// waker that it was given is woken.
     pub(crate) fn wait(
         &mut self,
         deadline: Instant,

@@ -53,7 +53,7 @@ pub struct Operations<S, Op, Mode, R = NoApply> {
 pub enum NoApply {}
 
 impl<S, Op, Mode, R> Operations<S, Op, Mode, R> {
-    /// Its closures keep the system alive.
+    /// The builder's closures. Each holds the system, so that outlives the builder.
     pub(crate) fn into_parts(self) -> Parts {
         self.parts
     }
@@ -90,9 +90,11 @@ impl<S: 'static, Op: Clone + Debug + 'static, Mode, R> Operations<S, Op, Mode, R
         self.parts.data = Some(Rc::new(data.boxed()));
     }
 
-    /// Adds a kind of operation. Each kind is run beside each kind, itself included.
+    /// Adds a kind of operation: its name for reports, and a strategy for its values. Each kind is
+    /// run concurrently with every kind, itself included.
     ///
-    /// Draw keys from the same two or three values as the data, so that operations meet.
+    /// Draw keys from the same two or three values as the data, so that operations touch the same
+    /// rows.
     pub fn op(mut self, name: &str, ops: impl Strategy<Value = Op> + 'static) -> Self {
         let ops = ops.prop_map(|op| Rc::new(op) as Input).boxed();
         self.parts.kinds.push((name.to_owned(), Rc::new(ops)));
@@ -101,8 +103,9 @@ impl<S: 'static, Op: Clone + Debug + 'static, Mode, R> Operations<S, Op, Mode, R
 }
 
 impl<S, Op, Mode, R: Debug + 'static> Operations<S, Op, Mode, R> {
-    /// The errors or replies with which an operation may give way to another, such as a deadlock or
-    /// HTTP 409. All else must then be as if it had not run. Call this after `apply`.
+    /// Which replies mean that an operation lost a conflict with another and did nothing, such as a
+    /// deadlock error or HTTP 409. Such a reply is no failure, as long as the state and the other
+    /// replies are as if that operation had not run. Call this after `apply`.
     pub fn allow(mut self, is_allowed: impl Fn(&R) -> bool + Send + Sync + 'static) -> Self {
         let is_allowed = move |reply: &dyn Any| reply.downcast_ref().is_some_and(&is_allowed);
         self.parts.allowances.push(Arc::new(is_allowed));
@@ -164,8 +167,8 @@ impl<S: 'static, Op: Clone + Debug + 'static, R> Operations<S, Op, Blocking, R> 
 }
 
 impl<S: 'static, Op: Clone + Debug + 'static> Operations<S, Op, Async> {
-    /// Like [`on`](Self::on), but the closures that follow are async. The operations share a
-    /// thread, so they take turns only where they wait.
+    /// Like [`on`](Self::on), but the closures that follow are async. The operations run on one
+    /// thread, so they interleave only at an `.await`.
     pub fn on_async(system: S) -> Self {
         Self::new(system, true)
     }

@@ -22,7 +22,8 @@ impl Branch {
         shared.chain(self.op).collect()
     }
 
-    /// Whether a run went this way. If not, something that the gate cannot see has a say.
+    /// Whether `run` took the planned turns. If not, it depends on something that the gate cannot
+    /// see.
     pub(super) fn was_followed(&self, run: &[Decision]) -> bool {
         let is_its_turn = |op| run.get(self.at).is_some_and(|decision| decision.op == op);
         run.starts_with(&self.earlier[..self.at]) && self.op.is_none_or(is_its_turn)
@@ -48,13 +49,14 @@ impl Orders {
         self.left.iter().position(|level| !level.is_empty())
     }
 
-    /// It is drawn at random, so that a search which is cut short has not looked only in one corner.
+    /// Takes one of the orders with the fewest preemptions. It is drawn at random, so that a search
+    /// that is cut short has still tried a spread of them.
     pub(super) fn next(&mut self) -> Option<Branch> {
         let level = self.left.iter_mut().find(|level| !level.is_empty())?;
         Some(level.swap_remove(self.dice.below(level.len())))
     }
 
-    /// Adds the orders that part from `run` after the place where its own branch began.
+    /// Adds every order that differs from `run` at one decision after those that `branch` fixed.
     pub(super) fn extend(&mut self, branch: &Branch, run: &[Decision]) {
         let earlier = Rc::<[Decision]>::from(run);
         self.left

@@ -17,7 +17,7 @@ pub(super) struct Outcome {
 }
 
 impl Outcome {
-    /// Ends a run.
+    /// Waits for the flight's replies, and reads the final state.
     pub(super) fn of(rig: &Rig, case: &Case, flight: Flight) -> Result<Self, Stop> {
         let replies = flight.replies()?;
         // A panic may have poisoned a lock, and then it is the panic that matters.
@@ -56,7 +56,8 @@ fn first_panic(case: &Case, replies: &[Option<Reply>]) -> Option<Stop> {
 /// What is wrong with an outcome, the mildest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Harm {
-    /// An error escapes, and all else is as if its operation had not run.
+    /// An operation returns an error that `.allow` does not accept. The state and the other replies
+    /// are as if it had not run.
     Error,
     Reply,
     State,
@@ -139,7 +140,8 @@ impl Serial {
         Ok(())
     }
 
-    /// Makes sure that the orders, which a failure was judged by, give only one outcome each.
+    /// Runs each known serial order ten more times, to make sure that it has only one outcome.
+    /// Otherwise a supposed race could be plain nondeterminism.
     pub(super) fn confirm(&self, rig: &Rig) -> Result<(), Stop> {
         self.repeat(rig, 10 * self.known.len())
     }
@@ -186,15 +188,16 @@ impl Serial {
         ))
     }
 
-    /// Whether the operation gives this reply when it does change the data. To allow that would
-    /// excuse a lost update.
+    /// Whether the operation, run alone, gives this reply and changes the data. Such a reply means
+    /// success, and letting `.allow` accept it would excuse a lost update.
     fn is_success(&mut self, rig: &Rig, op: usize, reply: &Printed) -> Result<bool, Stop> {
         let before = self.outcome(rig, &[])?.state.clone();
         let alone = self.outcome(rig, &[op])?;
         Ok(alone.reply(op) == Some(reply) && alone.state != before)
     }
 
-    /// The fewest of the `suspects` without which some serial order gives the rest of the outcome.
+    /// The smallest subset of `suspects` such that a serial order of the other operations gives the
+    /// same state and the same replies for them.
     pub(super) fn explain(
         &mut self,
         rig: &Rig,
@@ -212,7 +215,7 @@ impl Serial {
     }
 }
 
-/// The smallest first.
+/// All subsets of `ops`, the smallest first.
 fn subsets(ops: &[usize]) -> Vec<Vec<usize>> {
     let mut subsets = vec![Vec::new()];
     for &op in ops {

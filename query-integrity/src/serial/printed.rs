@@ -157,7 +157,9 @@ fn is_same(a: &str, b: &str) -> bool {
     a == b || a.len() == b.len() && sum(a) == sum(b) && sorted(a) == sorted(b)
 }
 
-/// Goes down as far as a *row*: an item of a collection, unless that is a named or a long list itself.
+/// Adds the differences between `a` and `b` to `found`. It descends into both values as far as a
+/// *row*: an item of a collection. An item that holds a list is descended into as well, if it is a
+/// map's entry or is long.
 fn compare(path: &str, a: &str, b: &str, found: &mut Vec<Difference>) {
     if is_same(a, b) {
         return;

@@ -44,7 +44,7 @@ pub(crate) struct Reply {
     pub(super) value: Printed,
     pub(super) is_allowed: bool,
     pub(super) time: Duration,
-    /// It came in place of a reply.
+    /// Set if the operation panicked instead of replying.
     pub(super) panic: Option<Fault>,
 }
 
@@ -72,7 +72,7 @@ impl Reply {
 pub(crate) enum Stop {
     /// A call failed, hung or panicked, or a serial order gave two outcomes.
     Case(Box<Report>),
-    /// It has to do with no case.
+    /// An error that is not about any one case, such as a lost connection.
     Lost(String),
 }
 
@@ -166,7 +166,7 @@ impl Rig {
     }
 }
 
-/// For a fault of the call that `what` names.
+/// The `Stop` that reports a fault in the call that `what` names.
 pub(super) fn stop(case: &Case, what: &str, fault: Fault) -> Stop {
     let (kind, verb) = match fault {
         Fault::Panic { .. } => (FailureKind::Panic, "panics"),
@@ -189,7 +189,8 @@ impl Drop for Rig {
 }
 
 impl Stop {
-    /// Adds that it came of operations that ran at once, after each serial order had ended well.
+    /// Adds to the headline that the fault came when the operations ran at once. Each serial order
+    /// had ended without one.
     pub(super) fn at_once(mut self) -> Self {
         if let Self::Case(report) = &mut self {
             report.headline += " when the operations run at once";

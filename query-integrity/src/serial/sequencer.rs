@@ -1,4 +1,4 @@
-//! What the search needs of a gate, whatever database that stands before.
+//! What the search needs from a gate, whichever database the gate is a proxy for.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use super::flight::Flight;
 /// Decides the order of the statements that operations send.
 pub(crate) trait Sequencer {
     /// Starts the flight's operations, and lets their statements through in this order. `None` if
-    /// they came to a stand. In either case it leaves the way open.
+    /// they stalled. In either case the gate passes everything on again afterwards.
     fn run(&self, flight: &mut Flight, order: &Order) -> Result<Option<Trace>, String>;
 
     /// Waits a little for transactions to end. A driver may roll one back after its operation has replied.
@@ -36,7 +36,7 @@ pub(crate) struct Trace {
 #[derive(Clone, PartialEq)]
 pub(crate) struct Decision {
     pub(crate) op: usize,
-    /// All that could have had this turn.
+    /// The operations that could have had this turn.
     pub(crate) ready: Vec<usize>,
     /// What it sent, without any value. It is empty if the operation sent nothing.
     pub(crate) statement: String,

@@ -11,7 +11,8 @@ use super::rig::Stop;
 use crate::runner::Trail;
 use crate::subject::Shrinkable;
 
-/// How often a failure is tried, to say how often it comes: in one order, and started together.
+/// How many runs measure a failure's rate for the report: `REPLAYS` of one order through the gate,
+/// or `TRIES` with the operations started together.
 const REPLAYS: u32 = 5;
 const TRIES: u32 = 100;
 const TIME_TO_MEASURE: Duration = Duration::from_secs(5);
@@ -28,7 +29,8 @@ struct Shrinker<'a> {
 }
 
 impl Examiner {
-    /// Makes sure that a race is not just a serial order's second outcome.
+    /// Makes sure that the race's outcome is not one that a nondeterministic serial order also
+    /// gives.
     pub(crate) fn confirm(&self, race: &Race) -> Result<(), Stop> {
         match race.harm {
             Harm::Panic => Ok(()),
@@ -46,7 +48,7 @@ impl Examiner {
                 preemptions: *preemptions,
                 ..Effort::FULL
             },
-            // Enough to see it three times, if the smaller case fails as often.
+            // Enough tries to expect three failures, if a smaller case fails at the same rate.
             None => Effort {
                 tries: (3 * first_count.1 / first_count.0).max(Effort::FULL.tries),
                 ..Effort::FULL
@@ -74,7 +76,8 @@ impl Examiner {
         }
     }
 
-    /// In how many of how many runs it fails, the one that found it included.
+    /// Runs the race again, and returns the number of failures and of runs. Both include the run
+    /// that found it.
     fn measure(&mut self, race: &Race) -> Result<(u32, u32), Stop> {
         let mut serial = race.serial.clone();
         let (mut dice, times) = (dice(&serial), serial.times());
@@ -106,7 +109,8 @@ impl Shrinker<'_> {
         &self.race.serial.case
     }
 
-    /// Keeps `case` if it fails at least as badly, and its report would say as much.
+    /// Keeps `case` if it fails at least as badly. If the present race was found through the gate,
+    /// the new one must be too, so that the report still shows the statements.
     fn attempt(&mut self, case: Case) -> bool {
         let text = case.text();
         if self.is_broken || self.passed.contains(&text) || (self.must_stop)() {

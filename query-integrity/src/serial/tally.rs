@@ -23,11 +23,11 @@ pub(super) enum Obstacle {
 pub(crate) struct Tally {
     /// The cases whose operations ran at once.
     pub(super) examined: u64,
-    /// Those that had to do without the gate.
+    /// The cases that could not use the gate, and were started together instead.
     pub(super) ungated: u64,
     /// The runs in which two operations were under way at one moment.
     pub(super) overlaps: u64,
-    /// The cases that were started together, and never were.
+    /// The cases whose operations were started together, but never overlapped in any try.
     pub(super) apart: u64,
     obstacles: BTreeMap<Obstacle, u64>,
     /// How many cases were searched in every order, and how many up to each number of preemptions.
@@ -47,7 +47,7 @@ impl Tally {
         } += 1;
     }
 
-    /// Those that cost time to find.
+    /// How often the gate met an obstacle that costs time: a stall, or an unrepeatable order.
     pub(super) fn obstacles(&self) -> u64 {
         let costly = (self.obstacles.iter()).filter(|(it, _)| **it != Obstacle::Bypassed);
         costly.map(|(_, count)| count).sum()

@@ -8,7 +8,7 @@ use crate::dice::Dice;
 /// The timings of one try, for operations that take these `times` alone.
 ///
 /// One operation leads. The others start with it, or at some moment of its run. In half of the
-/// tries the leader is paused while they run, which opens the gap between two of its requests wide.
+/// tries the leader is paused while they run, which widens the gap between two of its requests.
 pub(super) fn timings(times: &[Duration], dice: &mut Dice) -> Vec<Timing> {
     let leader = dice.below(times.len());
     let is_paused = dice.percent(50);

@@ -24,7 +24,8 @@ impl Kind {
         matches!(self, Kind::Queries | Kind::List(_))
     }
 
-    /// Whether its errors are an engine's, whose words tell their cause. A user's may say anything.
+    /// Whether errors come from a database engine, so that their text identifies the cause. An
+    /// error from the user's own code may say anything.
     pub(crate) fn has_engine_errors(&self) -> bool {
         matches!(self, Kind::Existing | Kind::Scratch)
     }
@@ -56,7 +57,8 @@ pub(crate) struct Abilities {
     pub(crate) checks_per_case: usize,
     /// How often and how far apart to ask again, if the store is eventually consistent.
     pub(crate) settle: Option<(u32, Duration)>,
-    /// What starts a comment in its shell. With one, a report is a script that can be pasted there.
+    /// The comment marker of the database's shell, such as `--`. If there is one, a report is
+    /// written as a script that can be pasted into that shell.
     pub(crate) comment: Option<&'static str>,
 }
 
@@ -77,9 +79,9 @@ impl Abilities {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ListAbilities {
     pub(crate) filters: usize,
-    /// One of them takes a tree of conditions.
+    /// One of the filters takes a tree of conditions.
     pub(crate) has_tree: bool,
-    /// One of them takes a list of values.
+    /// One of the filters takes a list of values.
     pub(crate) has_lists_of_values: bool,
     pub(crate) has_means: bool,
     pub(crate) has_shapes: bool,
@@ -92,12 +94,13 @@ pub(crate) struct ListAbilities {
     pub(crate) limit: Option<u32>,
     /// How many ways there are to the next page.
     pub(crate) pagings: usize,
-    /// The first of them is a cursor that keeps its place when rows are added or removed.
+    /// The first way to page is a cursor that keeps its place when rows are added or removed.
     pub(crate) has_stable_cursor: bool,
     /// A page has a cursor for the one before it.
     pub(crate) has_previous: bool,
     pub(crate) has_figures: bool,
     pub(crate) row_rules: Vec<String>,
-    /// The command has built it, so advice about the builder's methods would help nobody.
+    /// The `api` command built this endpoint, so reports leave out advice about the builder's
+    /// methods.
     pub(crate) is_the_commands: bool,
 }

@@ -35,12 +35,13 @@ pub(crate) trait Backend: Sized {
     type Query;
     /// What tells one row from another.
     type Id: Eq + Hash + Debug;
-    /// What a failure is written down as, where its seed would not do.
+    /// The stored form of a failure, for a subject whose cases cannot be made again from a seed.
     type Record: Clone;
 
     fn abilities(&self) -> Abilities;
 
-    /// Gets ready for the first case. After a crash in it, it is called again and goes on.
+    /// Prepares for the first case. If the engine crashes meanwhile, this is called again and
+    /// continues where it stopped.
     async fn start(&mut self) -> Result<(), Fault> {
         Ok(())
     }
@@ -72,7 +73,8 @@ pub(crate) trait Backend: Sized {
         None
     }
 
-    /// Asked only for the kinds that its abilities name.
+    /// Draws a context, a sort, a shape, a write or a statement. The runner asks only for the kinds
+    /// that the subject's abilities name.
     fn draw_input(&self, _kind: InputKind, _seeds: &mut Seeds) -> Result<Shrinkable<Input>, Fault> {
         Err(Fault::Lost(
             "the subject has no contexts, sorts or writes".to_owned(),
@@ -124,7 +126,8 @@ pub(crate) trait Backend: Sized {
         String::new()
     }
 
-    /// Any data as text that shrinking compares: a small change in one is a small change in the other.
+    /// The data as text, by which shrinking compares two sets of data. A small change in the data
+    /// must be a small change in the text.
     fn outline_data(&self, _data: &Self::Data) -> String {
         String::new()
     }

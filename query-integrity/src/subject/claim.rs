@@ -8,7 +8,8 @@ pub(crate) enum Comparison {
     Disjoint,
 }
 
-/// What a [rule](super::Queries::rule) says about two simple queries.
+/// How the results of two simple queries must relate. A [rule](super::Queries::rule) generates
+/// these.
 #[derive(Clone, Debug)]
 pub struct Claim<L> {
     pub(crate) comparison: Comparison,

@@ -37,7 +37,7 @@ impl<S: 'static, A: 'static, T: 'static> Closure<S, A, T> {
     }
 }
 
-/// `AsyncFnMut` cannot be a trait object.
+/// An async closure behind a trait object, which `AsyncFnMut` itself cannot be.
 pub(super) trait AsyncCall<S, A, T> {
     fn call<'a>(
         &'a mut self,

@@ -46,11 +46,12 @@ impl std::fmt::Display for Fault {
     }
 }
 
-/// So that a closure of our own can say what its error means.
+/// Lets our own closures, such as those of `api`, return a `Fault` as their error. `Policy::fault`
+/// takes it out again.
 impl std::error::Error for Fault {}
 
 impl Fault {
-    /// Whether it only keeps one check from its answer.
+    /// Whether the check that met this fault is only skipped, and the run goes on.
     pub(crate) fn is_skipped(&self) -> bool {
         matches!(
             self,
@@ -77,7 +78,7 @@ impl Fault {
         }
     }
 
-    /// For a step without which nothing can be checked, whatever went wrong in it.
+    /// The fault as one message, with the location if it is a panic.
     pub(crate) fn into_message(self) -> String {
         match self {
             Fault::Panic { message, location } => format!("panicked at {location}: {message}"),
@@ -85,7 +86,7 @@ impl Fault {
         }
     }
 
-    /// What faults with one cause have in common.
+    /// A short text that is equal for faults with the same cause, whatever values they quote.
     pub(crate) fn cause(&self) -> String {
         match self {
             Fault::Panic { location, .. } => format!("a panic at {location}"),

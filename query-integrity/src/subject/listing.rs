@@ -22,7 +22,8 @@ pub(crate) struct Listing {
     pub(crate) show: Box<dyn Fn(usize, Layout) -> String>,
     /// Each row's sort key, if the sort has keys.
     pub(crate) keys: Option<Vec<Key>>,
-    /// How a key must not compare with the next one. `None` if only the server knows their order.
+    /// The result of comparing a key with the next that means they are out of order. `None` if only
+    /// the server knows their order.
     pub(crate) backwards: Option<Ordering>,
     pub(crate) figures: Vec<Figure>,
     /// The rows that break the row rule that was asked about.
@@ -191,7 +192,8 @@ impl Number {
         }
     }
 
-    /// The sum in any order. Each addition may round by about as much as all the terms together did.
+    /// The sum of `terms`. For floats, its error bound covers adding them in any order: each
+    /// addition may round by about the terms' combined error.
     pub(super) fn sum(terms: &[Self]) -> Self {
         let whole = |sum: i128, term: &Self| match term {
             Self::Whole(value) => sum.checked_add(*value),

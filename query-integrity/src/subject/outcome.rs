@@ -34,11 +34,11 @@ pub(crate) enum Why {
     Unreachable(String),
     /// Its definition changed while it was read.
     Changed,
-    /// There is no way to check it, or none that could be believed.
+    /// There is no way to check it, or none whose result could be trusted.
     Unsupported(String),
     /// It holds nothing that could be wrong.
     Empty(String),
-    /// Damage that has been reported is in the way.
+    /// It cannot be read because of damage that has already been reported.
     Damaged,
     /// The user said to leave it out.
     Skipped,

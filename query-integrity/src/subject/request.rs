@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use crate::expr::Expr;
 
-/// One question. What is wanted is apart from how it is fetched.
+/// One query for the subject. `ask` says what is wanted, and `route` how to fetch it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Request {
     pub(crate) ask: Ask,
@@ -26,7 +26,7 @@ impl Request {
         }
     }
 
-    /// The same question, as it is put to the reference: in the ordinary way.
+    /// The same request for the reference engine, which runs it in the ordinary way.
     pub(crate) fn for_the_reference(&self) -> Self {
         Self {
             route: Route::Reference,
@@ -56,7 +56,7 @@ pub(crate) enum Ask {
     Recount,
     /// The rows, with those that break the row rule of this name.
     Offenders(Rc<str>),
-    /// One page, only to let time pass for others who write.
+    /// Only the first page. It is fetched to give other clients time to write.
     FirstPage,
     /// The whole rows of the query in [`Options::statement`], or those that its write leaves.
     Rows,
@@ -100,7 +100,7 @@ pub(crate) struct Options {
     pub(crate) page_size: PageSize,
     /// The writes that are made between two pages.
     pub(crate) writes: Vec<usize>,
-    /// How many pages come before them, beside the first.
+    /// How many pages are fetched between the first page and those writes.
     pub(crate) pages_before_writes: usize,
     /// A parameter that changes what a row shows, and must change nothing else.
     pub(crate) shape: Option<usize>,
@@ -141,7 +141,7 @@ impl Options {
             .chain(self.writes.iter().copied())
     }
 
-    /// What shrinking lowers.
+    /// A measure of how complex the options are, which shrinking tries to lower.
     pub(crate) fn size(&self) -> usize {
         let page_size = match self.page_size {
             PageSize::Largest => 0,
@@ -195,7 +195,7 @@ pub(crate) struct Values<Leaf> {
     pub(crate) inputs: Vec<Input>,
 }
 
-/// A value of one of the user's types, which are kept out of ours.
+/// A value of one of the user's types. The type is erased, so that ours need no parameter for it.
 pub(crate) trait AnyValue: Any + Debug {}
 impl<T: Any + Debug> AnyValue for T {}
 

@@ -22,8 +22,8 @@ pub struct Rows<Id> {
 impl<Id> Rows<Id> {
     /// The result of a query that returns at most `limit` rows.
     ///
-    /// With fewer than `limit` it is complete. Otherwise rows may be missing, and only what still
-    /// follows is checked.
+    /// With fewer than `limit` rows, the result is complete. Otherwise rows may be missing, and a
+    /// relation checks only what must hold whatever those rows are.
     pub fn top(ids: impl IntoIterator<Item = Id>, limit: usize) -> Self {
         let ids = Vec::from_iter(ids);
         Self {

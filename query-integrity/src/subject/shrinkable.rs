@@ -118,7 +118,8 @@ impl<T: 'static> Shrinkable<T> {
     /// still become. The nearest come first.
     pub(crate) fn turned_down(&self) -> Vec<Self> {
         let mut walk = self.origin().unwrap_or_else(|| self.clone()).walk();
-        // Each decision is about the value before its step. After this value, all are turned down.
+        // Each decision says whether the value before that step was kept. After reaching this
+        // value, reject every further one, to list them all.
         let decisions = self
             .path
             .iter()

@@ -5,10 +5,12 @@ use std::hash::Hash;
 
 use super::claim::Comparison;
 
-/// Your own meaning of same, subset and disjoint. Each method defaults to comparing multisets.
+/// Decides when two results are the same, when one is a subset of another, and when they are
+/// disjoint. Each method defaults to comparing multisets.
 ///
-/// It decides `not`, `subset`, `equal`, `routes` and rules. `partition` and `algebra` compute
-/// lists that have no order, so there it can only accept what multisets would reject.
+/// It decides `not`, `subset`, `equal`, `routes` and rules. `partition` and `algebra` compare with
+/// unions and intersections, which have no order. There a validator can only be more lenient: it is
+/// asked only if the comparison of multisets fails.
 ///
 /// ```
 /// use query_integrity::Validator;

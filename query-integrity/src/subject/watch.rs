@@ -12,7 +12,7 @@ use super::error::Result;
 use crate::watchdog::Watchdog;
 
 thread_local! {
-    /// That of the test which runs on this thread.
+    /// The watch of the test that runs on this thread.
     static WATCH: RefCell<Option<Watch>> = const { RefCell::new(None) };
 }
 
@@ -52,7 +52,8 @@ pub(crate) fn during<T>(watchdog: Watchdog, limit: Duration, work: impl FnOnce()
     result
 }
 
-/// Says what the next calls are for. That cannot wait until one hangs: only this thread can ask.
+/// Records what the next calls are for, for the report if one hangs. It must be done beforehand,
+/// because only this thread can build the text, and a call that hangs blocks it.
 pub(crate) fn announce(purpose: impl FnOnce() -> String) {
     if WATCH.with_borrow(Option::is_some) {
         let purpose = purpose();

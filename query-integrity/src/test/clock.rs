@@ -28,7 +28,7 @@ impl<'a> Clock<'a> {
         }
     }
 
-    /// The time that it has `waited` for other tests does not count.
+    /// Whether the test's time is up. The time that it has `waited` for other tests does not count.
     pub(super) fn is_over(&self, waited: Duration) -> bool {
         self.bound
             .is_some_and(|bound| self.started.elapsed().saturating_sub(waited) >= bound)

@@ -102,7 +102,7 @@ struct Findings<'a> {
 }
 
 impl Findings<'_> {
-    /// Their folder, and what their names start with.
+    /// The folder of the test's finding files, and the prefix of their names.
     fn place(&self) -> (&Path, String) {
         let folder = self
             .beside
@@ -171,7 +171,7 @@ impl Store<Finding> for Findings<'_> {
 
     fn withdraw(&mut self) {
         if let Some(file) = self.added.take() {
-            // If it stays, it is replayed next time, and holds.
+            // If this fails, no harm is done: the finding is replayed next time, and passes.
             let _ = std::fs::remove_file(file);
         }
     }
@@ -185,8 +185,8 @@ impl Hunt {
     ///
     /// # Errors
     ///
-    /// With one shrunk report for each distinct cause, if there is any; or if nothing was checked, or
-    /// a statement that may hang was still running at the end.
+    /// If the hunt found failures: the error has one shrunk report for each distinct cause. Also if
+    /// nothing was checked, or if a statement that may be hanging was still running at the end.
     pub fn run<B: IntoSubject<M>, M>(
         mut self,
         open: impl AsyncFn() -> B + Sync,
@@ -200,7 +200,7 @@ impl Hunt {
     }
 }
 
-/// A hunt whose outcome is given as a test's.
+/// Runs a hunt for `Hunt::run`, and turns what it finds into a `Summary` or a `Failure`.
 pub struct Hunter {
     hunt: Hunt,
     found: Mutex<Vec<Evidence<Finding>>>,

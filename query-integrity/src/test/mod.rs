@@ -65,7 +65,7 @@ pub struct Test {
     timeout: Duration,
     regressions: Option<PathBuf>,
     selection: Selection,
-    /// It speaks for an attribute that lists no relation.
+    /// The attribute listed no relation, and this test warns of what that leaves untested.
     is_default: bool,
 }
 
@@ -110,8 +110,8 @@ impl Test {
         self
     }
 
-    /// How many cases to run; 256 by default. Checks that could not have failed are drawn again,
-    /// up to ten times as many cases.
+    /// How many cases to run; 256 by default. A case whose checks could not have failed does not
+    /// count, so up to ten times as many may be drawn.
     pub fn cases(mut self, cases: u32) -> Self {
         self.cases = cases;
         self
@@ -140,8 +140,9 @@ impl Test {
         self
     }
 
-    /// How long one call of the subject's closures may take; a minute by default. After that the test
-    /// fails. A call that blocks its thread cannot be stopped, so its report ends the test program.
+    /// How long one call of the subject's closures may take; a minute by default. After that the
+    /// test fails. A call that blocks its thread cannot be stopped, so in that case the report is
+    /// printed and the whole test program exits.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
         self

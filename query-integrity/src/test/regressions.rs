@@ -19,7 +19,8 @@ const DIGEST: &str = "; digest ";
 pub(super) struct Stored {
     pub(super) seed: u64,
     pub(super) case: u64,
-    /// Of what the strategies drew for it. Lines of the first release have none.
+    /// A digest of the values that the strategies drew for the case, to notice when they change.
+    /// Lines written by the first release have none.
     pub(super) digest: Option<u32>,
 }
 

@@ -22,7 +22,7 @@ const FAILED: i32 = 101;
 /// A test whose subject has been built.
 pub struct Run<'a> {
     pub(super) test: &'a Test,
-    /// The one that the subject was made on.
+    /// The executor that the subject was built on.
     pub(super) executor: Executor,
     pub(super) clock: Clock<'a>,
     pub(super) timeout: Duration,
@@ -31,7 +31,7 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    /// For a subject that the user has built from closures.
+    /// Runs the test on a subject that the user has built from closures: `Queries` or `Endpoint`.
     pub(super) fn on_the_users<S: Backend<Record = ()>>(
         self,
         subject: S,
@@ -93,7 +93,7 @@ impl<'a> Run<'a> {
     }
 }
 
-/// For the calls of the user's closures.
+/// The watchdog that ends the test program if one of the user's closures blocks for too long.
 pub(super) fn watchdog(search: &Search, timeout: Duration) -> Watchdog {
     let (test, case) = (search.test.clone(), search.case.clone());
     let file = search.file().map(ToOwned::to_owned);
@@ -126,7 +126,8 @@ fn end_the_program(
     std::process::exit(FAILED);
 }
 
-/// What a subject was given for relations that a bare attribute does not test.
+/// A warning if the subject has routes, counts or rules, which a bare `#[metamorphic]` does not
+/// test.
 fn unlisted(abilities: &Abilities) -> Option<String> {
     let mut words = Vec::new();
     words.extend(abilities.has_routes.then(|| "routes".to_owned()));

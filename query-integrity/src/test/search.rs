@@ -19,7 +19,8 @@ use crate::subject::Backend;
 
 const DEFAULT_SHRINK_MILLIS: u32 = 30_000;
 const MOST_LEAVES: usize = 64;
-/// Even alone, a case can be disturbed by a test that is being set up.
+/// How often a disturbed case is run again. Once may not be enough: even under the exclusive lock,
+/// another test's builder can change the data.
 pub(super) const MOST_RERUNS: u32 = 3;
 
 pub(super) struct Search<'a> {
@@ -29,7 +30,7 @@ pub(super) struct Search<'a> {
     pub(super) seed: Option<u64>,
     pub(super) clock: Clock<'a>,
     pub(super) turns: Option<Turns>,
-    /// The one under way. Another thread reports it if it hangs.
+    /// The case that is running. The watchdog's thread reports it if it hangs.
     pub(super) case: Arc<Mutex<Option<Stored>>>,
     pub(super) warnings: Vec<String>,
 }
@@ -196,7 +197,7 @@ struct Cases<'s, 'a, Record> {
     /// What went wrong in this case while another test was running, and how often.
     suspicion: Option<(String, u32)>,
     has_begun_to_take_turns: bool,
-    /// Why a turn could not be had.
+    /// The error, if taking the lock between tests failed.
     lost: Option<String>,
     evidence: Option<Evidence<Record>>,
 }
@@ -243,7 +244,7 @@ impl<Record> Caller<Record> for Cases<'_, '_, Record> {
         let case = match &mut self.which {
             Which::Stored(case) => case.take(),
             Which::New(quota) => {
-                // What was checked on another test's data counts for little.
+                // Start counting again: the cases so far may have run on another test's data.
                 if std::mem::take(&mut self.has_begun_to_take_turns) {
                     quota.reset(tally);
                 }

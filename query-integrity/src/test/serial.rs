@@ -57,7 +57,8 @@ struct Cases<'a> {
     seed: u64,
     chooser: Chooser,
     store: Option<Lines<'a>>,
-    /// The first error that escaped. It is reported if nothing worse is found.
+    /// The first race whose only harm is an unexpected error. It is reported if nothing worse is
+    /// found.
     mild: Option<Race>,
 }
 
@@ -89,7 +90,8 @@ impl Cases<'_> {
             }
             _ => Ok(None),
         };
-        // The seed leads to the case again, given as many rounds.
+        // The replay line repeats the search: the same seed reaches this case again, given as many
+        // rounds.
         let replay = Stored {
             seed: self.seed,
             case: self.search.config.cases.into(),
@@ -135,7 +137,8 @@ impl Cases<'_> {
                 return Ok(Some(race));
             }
         }
-        // The search that stored it has found nothing worse.
+        // If a stored case still gives its unexpected error, report that at once. The search that
+        // stored it found nothing worse.
         let is_known_to_fail = self.mild.is_some();
         while !is_known_to_fail && !self.search.is_out_of_time() {
             self.show_progress();
@@ -160,7 +163,8 @@ impl Cases<'_> {
         Ok(self.mild.take())
     }
 
-    /// Gives a race if that ends the search. A case that is not `new` has failed before.
+    /// Examines a case, and returns its race unless that is only an unexpected error, which is kept
+    /// in `mild`. `new` is `None` for a case that has failed before.
     fn examine(
         &mut self,
         case: Case,
@@ -188,8 +192,9 @@ impl Cases<'_> {
         Ok(race)
     }
 
-    /// Runs `work` while no other test runs a case: they may share a server, and a race needs the cores.
-    /// A test that is being set up waits for nobody, so work that one has disturbed is done again.
+    /// Runs `work` while no other test runs a case: they may share a server, and a race needs the
+    /// cores. Other tests' builders do not wait for the lock, so if one ran meanwhile and `work`
+    /// failed, `work` is run again.
     fn alone<T>(
         &mut self,
         is_a_failure: fn(&T) -> bool,

@@ -59,7 +59,7 @@ impl Store<()> for Lines<'_> {
 
     fn withdraw(&mut self) {
         if let Some(line) = self.added.take() {
-            // If it stays, it is run next time, and holds.
+            // If this fails, no harm is done: the case is run next time, and passes.
             let _ = regressions::remove(self.file, &line);
         }
     }

@@ -1,8 +1,9 @@
 //! Keeps tests that load data into one server from overwriting each other's rows.
 //!
 //! Nothing says whether two subjects share their data, so tests start out side by side, each case
-//! under a shared lock. A test whose case goes wrong while another's was running takes the lock for
-//! itself from then on. They are file locks, because nextest runs each test in a process of its own.
+//! under a shared lock. If a test's case goes wrong while another test's was running, the test
+//! takes the lock exclusively (a turn *alone*) from then on. They are file locks, because nextest
+//! runs each test in a process of its own.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
@@ -12,20 +13,23 @@ use crate::runner::seed;
 
 /// A turn lasts at least this long, since a quick case takes less time than the locks do.
 const SHORTEST_TURN: Duration = Duration::from_millis(10);
-/// How long a turn alone waits for other tests to be set up. One may be waiting for this test to end.
+/// How long an exclusive turn waits for other tests' builders to finish. The wait is bounded,
+/// because a builder may itself be waiting for this test to end.
 const WAIT_FOR_SET_UPS: Duration = Duration::from_secs(2);
 
 pub(super) struct Turns {
-    /// Held while waiting for `cases`, so that a stream of shared turns cannot keep out one alone.
+    /// Held while waiting for `cases`, so that a stream of shared turns cannot starve an exclusive
+    /// one.
     queue: File,
     cases: File,
     /// Shared by the builders that are running, which may empty a server too.
     set_ups: File,
-    /// The mark of whoever began something last.
+    /// Holds the mark of the last test to start a turn or a builder. If the mark is no longer ours,
+    /// another test has run meanwhile.
     latest: File,
     mark: u64,
     held: Option<Held>,
-    /// Every turn is one alone.
+    /// Every turn takes the exclusive lock.
     pub(super) is_always_alone: bool,
     has_waited_for_set_ups: bool,
     /// All the time that has gone into waiting for others.
@@ -35,7 +39,7 @@ pub(super) struct Turns {
 struct Held {
     since: Instant,
     is_alone: bool,
-    /// Others were at work when it began.
+    /// Another test's case or builder was running when this turn began.
     was_crowded: bool,
 }
 
@@ -65,7 +69,8 @@ impl Turns {
         })
     }
 
-    /// Runs a builder. It waits for nobody, since it may itself hold what the others are waiting for.
+    /// Runs a subject's builder. It does not wait for other tests' cases, since it may itself hold
+    /// something that they are waiting for.
     pub(super) fn set_up<T>(&mut self, build: impl FnOnce() -> T) -> T {
         let _ = self
             .set_ups
@@ -110,7 +115,7 @@ impl Turns {
         Ok(())
     }
 
-    /// Says whether others are at work.
+    /// Takes the lock on `cases`, and returns whether another test's case or builder is running.
     fn lock_the_cases(&mut self, is_alone: bool) -> io::Result<bool> {
         let mut has_company = false;
         if is_alone {
@@ -121,7 +126,8 @@ impl Turns {
                 self.has_waited_for_set_ups = started.elapsed() > WAIT_FOR_SET_UPS;
             }
         } else {
-            // This waits for whoever is alone. Nobody else can become so, as we have the queue.
+            // Wait until no test holds the exclusive lock. None can take it after that, since we
+            // hold `queue`.
             self.cases.lock_shared()?;
             self.cases.unlock()?;
             has_company = is_held(&self.cases)?;
@@ -152,7 +158,8 @@ impl Turns {
 
     pub(super) fn release(&mut self) {
         if self.held.take().is_some() {
-            // Closing the file would not do, while a child process that is being started has it open.
+            // Unlock explicitly. Closing the file would not free the lock while a child process
+            // that is being started has inherited it.
             let _ = self.cases.unlock();
         }
     }

@@ -11,7 +11,8 @@ use crate::text::printable;
 
 const TABLES: [&str; 6] = ["sort", "filter", "shape", "facet", "login", "rule"];
 
-/// Where a mistake is: a key, in the table at some place of a list of them or at the top.
+/// Where a mistake is in the file: a key, either at the top level or in the table at some index of
+/// an array of tables.
 pub(super) struct Key {
     pub(super) table: Option<(&'static str, usize)>,
     pub(super) name: &'static str,
@@ -24,7 +25,8 @@ impl Description {
         Self::parse(&text).map_err(|mistake| format!("{}: {mistake}", path.display()))
     }
 
-    /// An error quotes no line, since that may have a secret in it.
+    /// Parses and validates a description. An error gives a line's number but never its text, which
+    /// may hold a secret.
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
         #[derive(Deserialize)]
         struct Version {
@@ -63,7 +65,8 @@ impl Description {
         }
     }
 
-    /// Every table that is not in a list of them is written on one line.
+    /// The description as TOML, with the probe's evidence as comments. Tables are written inline,
+    /// except for those in `TABLES`.
     pub(crate) fn to_toml(&self) -> String {
         let line =
             |(key, value): (&String, &toml::Value)| format!("{key} = {}\n", on_one_line(value));
@@ -94,7 +97,8 @@ impl Description {
     }
 }
 
-/// The library would spread a text with a line break over lines, and leave some control characters.
+/// A value as TOML on one line. The `toml` crate would write a string with a line break over
+/// several lines, and leave some control characters unescaped.
 fn on_one_line(value: &toml::Value) -> String {
     let quoted = |text: &str| printable(&serde_json::Value::from(text).to_string());
     let is_bare = |key: &str| {
@@ -125,7 +129,7 @@ fn on_one_line(value: &toml::Value) -> String {
 }
 
 impl Key {
-    /// A key that is missing is reported at its table.
+    /// `message` with the key's line number in `text`, or that of its table if the key is missing.
     fn locate(&self, text: &str, message: &str) -> String {
         let find = || {
             let top = DeTable::parse(text).ok()?.into_inner();

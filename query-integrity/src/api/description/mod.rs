@@ -76,7 +76,8 @@ pub(crate) struct Paging {
     pub(crate) page: Option<String>,
     pub(crate) first_page: Option<u32>,
     pub(crate) more: Option<Place>,
-    /// The number of pages, and a link that has the number of the last.
+    /// `pages` is the place of the number of pages. `last` is that of a link to the last page,
+    /// which has its page number.
     pub(crate) pages: Option<Place>,
     pub(crate) last: Option<Place>,
     /// There is a `next` even beyond the last row.
@@ -148,7 +149,7 @@ pub(crate) struct Filter {
     pub(crate) means: Option<Means>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) any_case: bool,
-    /// It takes the day of a time.
+    /// The field is a time, and the filter takes only its date.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) days: bool,
     #[serde(skip_serializing_if = "is_default")]
@@ -192,7 +193,7 @@ pub(crate) struct Login {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Rule {
     pub(crate) name: String,
-    /// Without one, the rule is for all.
+    /// The login that the rule applies to, or `None` for all of them.
     pub(crate) login: Option<String>,
     pub(crate) field: Pointer,
     pub(crate) means: Means,
@@ -208,7 +209,7 @@ impl Description {
         }
     }
 
-    /// The place of the filter that `opposite` or a facet calls so.
+    /// The index of the filter with this title, by which `opposite` and facets refer to it.
     pub(crate) fn filter_called(&self, title: &str) -> Option<usize> {
         self.filters
             .iter()
@@ -261,7 +262,8 @@ impl Filter {
         )
     }
 
-    /// Whether it means `row` for `value`. `None` if it may find that row or not.
+    /// Whether the filter, given `value`, should find `row`. `None` if it is free to find the row
+    /// or not.
     pub(super) fn holds(&self, row: &Value, value: &Value) -> Option<bool> {
         self.means?.holds(
             self.field.as_ref()?.find(row).as_deref(),
@@ -270,7 +272,7 @@ impl Filter {
         )
     }
 
-    /// Its own, or else some from `rows`.
+    /// The values to try the filter with: those in the description, or else some taken from `rows`.
     pub(super) fn values_for<'a>(&self, rows: impl Iterator<Item = &'a Value>) -> Vec<Value> {
         let (Some(field), []) = (&self.field, &self.values[..]) else {
             return self.values.clone();

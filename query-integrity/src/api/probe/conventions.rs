@@ -60,7 +60,7 @@ pub(super) const OF_THE_REQUEST: &[&str] = &[
     "highlight",
 ];
 
-/// Where two names go together, the second must be given its first value too.
+/// Names for the page size. `a&b=1` means that `a` works only if `b=1` is sent too.
 pub(super) const SIZES: &[&str] = &[
     "limit",
     "page_size",
@@ -271,7 +271,8 @@ pub(super) const DIRECTIONS: &[[&str; 2]] = &[
     ["{n}={f}&descending=false", "{n}={f}&descending=true"],
     ["{n}={f}&reverse=false", "{n}={f}&reverse=true"],
 ];
-/// A server that takes no field without a direction is found by one of the first few.
+/// How many of `DIRECTIONS` are tried to find the sort parameter. A server that requires a
+/// direction accepts one of these first few.
 pub(super) const DIRECTIONS_TO_FIND_A_NAME: usize = 3;
 /// For a list that has one order, and its reverse.
 pub(super) const REVERSALS: &[&str] = &[
@@ -282,7 +283,7 @@ pub(super) const REVERSALS: &[&str] = &[
     "sort=desc",
     "reverse=true",
 ];
-/// Those in which the field is part of the name.
+/// Sorts in which the field is part of the parameter's name.
 pub(super) const SORTS_BY_NAME: &[[&str; 2]] = &[
     ["$sort[{f}]=1", "$sort[{f}]=-1"],
     ["order[{f}]=asc", "order[{f}]=desc"],
@@ -315,7 +316,8 @@ pub(super) const FAMILIES: &[&str] = &[
     "{f}={op}.{}",
     "{f}={op}:{}",
 ];
-/// Servers write these by hand for single fields, so no field says anything about the next.
+/// The first this many `FAMILIES` are usually written by hand for single fields. That one field has
+/// such a filter then says nothing about the others.
 pub(super) const HANDWRITTEN_FAMILIES: usize = 5;
 
 pub(super) struct Operator {
@@ -507,7 +509,7 @@ pub(super) const LANGUAGES: &[Language] = &[
     },
 ];
 
-/// Its operators as JSON.
+/// SQLAlchemy's operators, written as JSON.
 const SQLALCHEMY: Language = Language {
     names: &["filter[objects]", "filter"],
     format: Some("[{}]"),
@@ -540,7 +542,7 @@ pub(super) const SEARCHES: &[&str] = &[
     "term",
     "text",
 ];
-/// Bounds on a time, which do not say on which.
+/// Parameters that bound a time without naming the field.
 pub(super) const TIME_BOUNDS: &[&str] = &[
     "since",
     "until",
@@ -566,7 +568,7 @@ pub(super) const PROJECTIONS: &[&str] = &[
     "$select[]",
     "fields[{type}]",
 ];
-/// These take a relation whose rows are to be put in.
+/// Parameters that name related rows to embed in the reply.
 pub(super) const EXPANSIONS: &[&str] = &[
     "expand", "include", "embed", "_embed", "_expand", "$expand", "populate",
 ];

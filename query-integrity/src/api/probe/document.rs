@@ -1,4 +1,5 @@
-//! An OpenAPI document, version 2 or 3. It adds guesses, and rules none out.
+//! An OpenAPI document, version 2 or 3. Its parameters are tried as further guesses. A guess that
+//! it does not list is still tried.
 
 use std::rc::Rc;
 
@@ -15,7 +16,7 @@ use crate::subject::Fault;
 const LARGEST_FILE: u64 = 32 << 20;
 /// How many `$ref`s and alternatives deep a schema is read.
 const DEEPEST: usize = 6;
-/// How many rows of a list are tried as the owner of a list below it.
+/// How many rows of a parent list are tried for the `{id}` in a path such as `/users/{id}/posts`.
 const OWNERS_TRIED: usize = 3;
 
 pub(crate) struct Document(Value);
@@ -23,14 +24,14 @@ pub(crate) struct Document(Value);
 /// A path as the document has it, with its URL or with why it has none.
 type Located = (String, Result<String, String>);
 
-/// One that goes into the query.
+/// A query parameter, as the document describes it.
 #[derive(Clone, Default)]
 pub(super) struct Parameter {
     pub(super) name: String,
     pub(super) is_a_number: bool,
     pub(super) is_a_time: bool,
     pub(super) maximum: Option<u32>,
-    /// All that it takes, where those are few.
+    /// All of its values, if it is an enum or a boolean.
     pub(super) values: Vec<Value>,
     pub(super) is_required: bool,
     /// Its default, or an example.
@@ -108,7 +109,8 @@ impl Document {
         }
     }
 
-    /// A `$ref` to another file or host is never fetched, and says nothing.
+    /// Follows `$ref`s within the document. One to another file or host is never fetched, and
+    /// resolves to null.
     fn resolved<'a>(&'a self, mut value: &'a Value) -> &'a Value {
         for _ in 0..DEEPEST {
             let Some(target) = value["$ref"].as_str() else {
@@ -153,7 +155,7 @@ impl Document {
             .filter(|(_, item)| item["get"].is_object())
     }
 
-    /// Those of the documented path that `path` ends with.
+    /// The query parameters of the documented path that best matches the end of `path`.
     pub(super) fn parameters(&self, path: &str) -> Vec<Parameter> {
         let segments = |path: &str| {
             Vec::from_iter(

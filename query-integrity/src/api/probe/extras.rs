@@ -104,7 +104,8 @@ impl Prober<'_> {
         Ok(())
     }
 
-    /// For a filter with no meaning. It keeps the values that the server accepts.
+    /// Adds a filter whose meaning is unknown, if some value narrows the list and none widens it.
+    /// Only the values that the server accepts are kept.
     fn add_if_it_narrows(&mut self, mut filter: Filter, evidence: &str) -> Result<bool, Fault> {
         let (mut accepted, mut narrows) = (Vec::new(), false);
         for value in &filter.values {
@@ -116,7 +117,8 @@ impl Prober<'_> {
             }
         }
         (filter.values, filter.evidence) = (accepted, evidence.to_owned());
-        // In a list that is not read whole, nothing would show that a switch lets in further rows.
+        // A flag such as `archived=true` may add rows. Unless we have read the whole list, we could
+        // not notice that.
         let may_widen = !self.is_whole && filter.values.iter().any(Value::is_boolean);
         let is_a_filter = narrows && !may_widen && !self.widens(&filter)?;
         self.list
@@ -126,7 +128,8 @@ impl Prober<'_> {
         Ok(is_a_filter)
     }
 
-    /// Tries the values of the fields that could be meant, those with a like name first.
+    /// Finds which field a parameter filters by, by sending it values of each likely field. Fields
+    /// with a similar name are tried first.
     fn find_its_field(&mut self, filter: Filter, parameter: &Parameter) -> Result<(), Fault> {
         let is_alike = |field: &Field| {
             let name = letters(&field.stem().unwrap_or(field.name("")));
@@ -236,7 +239,8 @@ impl Prober<'_> {
                 break;
             };
             let has_ids = self.ids(&page.rows).iter().all(|id| !id.is_null());
-            // A projection may also make the rows distinct or leave some out, and is then none.
+            // A parameter that changes which rows are found, as a distinct projection does, is no
+            // shape.
             if !has_ids
                 || outline(&page) == outline(&plain)
                 || self
@@ -312,7 +316,7 @@ impl Prober<'_> {
         Ok(())
     }
 
-    /// Counts by the values of `field`, somewhere under its name.
+    /// Looks in `page` for counts by the values of `field`, under a key with the field's name.
     fn facet_in(&self, page: &Page, field: &Field, facet: Facet) -> Option<Facet> {
         let values = self.rows.iter().filter_map(|row| field.place.get(row));
         let values = values.flat_map(|value| {

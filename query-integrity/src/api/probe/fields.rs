@@ -63,7 +63,8 @@ impl Field {
         names
     }
 
-    /// Its name without what only says that it is a time, as in `created_after` for `created_at`.
+    /// The name of a time field without its suffix: `created` for `created_at`, whose filter may be
+    /// `created_after`.
     pub(super) fn stem(&self) -> Option<String> {
         let name = self.name(".");
         let stem = ["_at", "_on", "_date", "_time", "At"]
@@ -84,7 +85,7 @@ impl Field {
     }
 }
 
-/// Those that show the most come first: with ties and nulls, and not nested.
+/// The fields of `rows`, the most revealing first: those that vary, are not nested, and have ties.
 pub(super) fn of(rows: &[Row]) -> Vec<Field> {
     let mut seen = HashSet::new();
     let places = rows

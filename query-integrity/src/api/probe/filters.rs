@@ -21,7 +21,7 @@ const FIELDS_FOR_EQUALITY: usize = 12;
 /// How many fields are tried, one request each, before a word counts as unknown to the server.
 const FIELDS_TO_FIND_A_WORD: usize = 2;
 const FILTERS_TRIED_WITH_A_LIST: usize = 4;
-/// The words that a family is first tried with.
+/// The operator words that a family is first tried with, each with its index in `OPERATORS`.
 const PILOTS: [(&str, usize); 5] = [
     ("gt", 0),
     ("gte", 1),
@@ -60,7 +60,8 @@ impl Prober<'_> {
         let mut has_a_family = false;
         for (at, family) in FAMILIES.iter().enumerate() {
             let is_handwritten = at < HANDWRITTEN_FAMILIES;
-            // An operator within the value would be a malformed value for a filter that is known.
+            // If `{f}=` is already a filter for equality, `{f}=gt.1` would only be a malformed
+            // value for it.
             if !is_handwritten && (has_a_family || has_equalities && family.starts_with("{f}=")) {
                 continue;
             }
@@ -91,11 +92,12 @@ impl Prober<'_> {
             || sorts.any(|pairs| pairs.contains_key(name))
             || description.language.iter().any(|it| it.name == *name)
             || description.filter_called(&filter.title()).is_some()
-            // Another value would make it another list.
+            // A parameter in the user's URL selects the list, so it must not be changed.
             || self.list.client.base.query_pairs().any(|(own, _)| own == *name)
     }
 
-    /// The fields in turn by their kind, and first those that the server is known to filter by.
+    /// The fields in the order to try them: first those that the server is known to filter by, and
+    /// alternating between kinds.
     fn fields_in_turn(&self) -> Vec<Field> {
         let mut seen = HashMap::<Kind, usize>::new();
         let turn = |field: &Field| {
@@ -191,7 +193,7 @@ impl Prober<'_> {
         guesses
     }
 
-    /// Whether one of `guesses` finds rows, and only ones that it means.
+    /// Whether one of `guesses` changes which rows are found, without emptying the list.
     fn any_narrows(&mut self, guesses: &[Guess]) -> Result<bool, Fault> {
         let pairs = Vec::from_iter(guesses.iter().map(|guess| guess.pairs.clone()));
         let narrows = |prober: &mut Self, page: &Page| {
@@ -257,7 +259,7 @@ impl Prober<'_> {
         Ok(())
     }
 
-    /// Those of each operator.
+    /// The guesses for a family, grouped by operator.
     fn all_guesses(&self, family: &str) -> Vec<Vec<Guess>> {
         let of = |operator: &'static Operator| {
             let mut guesses = self.guesses(family, operator, operator.words);
@@ -357,7 +359,8 @@ impl Prober<'_> {
             self.list.description.filters.push(filter);
         }
         barren.retain(|(word, filter)| {
-            // A language that compares a field knows its own way to ask for a null.
+            // In a language that the server speaks, its own test for null must work, even if no
+            // field has shown that.
             let is_known = sound_words.contains(word)
                 || filter.condition.is_some() && filter.means == Some(IsNull);
             is_known && filter.field.iter().all(|it| !fields.contains(it))
@@ -458,7 +461,8 @@ impl Prober<'_> {
             .collect()
     }
 
-    /// A connective counts if it does right by one sound condition. The checks do the rest.
+    /// Finds which of and, or and not the language has. One is accepted if it gives a right answer
+    /// with the `sound` condition as its operands. The checks test it further.
     fn find_connectives(
         &mut self,
         usual: &conventions::Language,

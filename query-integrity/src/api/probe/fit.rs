@@ -25,9 +25,11 @@ pub(super) enum Stated {
 pub(super) enum Judged {
     /// Every answer agrees with its meaning.
     Sound(Filter),
-    /// It has the meaning that its name states, which some answer contradicts, or it has none.
+    /// Either some answer contradicts the meaning that its name states, which the checks will
+    /// report, or its meaning is unclear and has been dropped.
     Doubtful(Filter),
-    /// It is as its name states, and no value has found a row. So may be any name that is not known.
+    /// No value has found a row, though some should by its name. The filter may be broken, or the
+    /// server may answer so to any name that it does not know.
     Barren(Filter),
     NoFilter,
 }
@@ -83,7 +85,7 @@ impl Prober<'_> {
                 filter.holds(row, value)
             });
             let known = || self.rows.iter();
-            // Rows that were written since the list was read are let off.
+            // If the list is changing, allow for rows that were written since we read it.
             let leeway = usize::from(self.is_changing) * self.rows.len() / 10;
             let missing = known()
                 .filter(|row| truth(row) == Some(true) && !found.contains(&self.list.id(row)));
@@ -137,7 +139,8 @@ impl Prober<'_> {
         Ok(widens)
     }
 
-    /// `filter` is about `field`, and has the first meaning that is to be tried.
+    /// Decides from the server's answers what `filter` on `field` means. `filter.means` is the
+    /// first meaning to try.
     pub(super) fn judge(
         &mut self,
         mut filter: Filter,
@@ -181,7 +184,8 @@ impl Prober<'_> {
         }
         if answers.iter().all(|(_, page)| page.rows.is_empty()) {
             filter.evidence = "it finds nothing, although the server filters by this field and knows this operator".to_owned();
-            // A server may take digits for a number, and then find no text like it.
+            // The field is digits in a string. A server may parse the value as a number, and then
+            // find no string equal to it.
             let may_be_misread = field.kind == Kind::Number && !field.is_bare;
             let is_wrong = !may_be_misread && self.fit(&filter, &answers).lacks_rows;
             return Ok(if is_wrong {
@@ -220,19 +224,23 @@ impl Prober<'_> {
         Ok(Judged::Doubtful(filter))
     }
 
-    /// Whether `variant` explains the `answers` to the usual values. A switch that is false is off.
+    /// Whether the `answers` to `true` and `false` are what a server would give that expects the
+    /// values of `variant` instead. If that has one value, it is a switch, and `false` gives the
+    /// same rows as `true` or as no filter.
     fn excuses(&self, variant: &Filter, answers: &Answers) -> bool {
         match (&variant.values[..], &answers[..]) {
             ([_], [(_, on), (_, off)]) => [&on.rows, &self.first_page]
                 .iter()
                 .any(|rows| self.id_set(rows) == self.id_set(&off.rows)),
-            // To a server that takes any word for true, false is not a number.
+            // A server that expects 1 and 0 may read any word as true, so `false` gives the same
+            // rows as `true`.
             ([_, _], [(_, on), (_, off)]) => self.id_set(&on.rows) == self.id_set(&off.rows),
             _ => true,
         }
     }
 
-    /// Whether a text's own name finds more than equal texts, which the rows at hand may not show.
+    /// Whether a filter that is named like a text field also matches a part of the text. The values
+    /// tried so far may not show that, so this sends one without its last letter.
     fn takes_fragments(
         &mut self,
         filter: &Filter,

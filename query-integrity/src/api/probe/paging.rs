@@ -120,7 +120,8 @@ impl Prober<'_> {
         params
     }
 
-    /// A write in between could make an offset look like a page number, so then it starts again.
+    /// Finds the ways to the next page. A write meanwhile could make an offset look like a page
+    /// number, so the search starts again if the list has changed.
     fn find_ways(&mut self, small: u32) -> Result<(), Fault> {
         let without_ways = self.list.description.paging.clone();
         for _ in 0..TRIES {
@@ -208,8 +209,8 @@ impl Prober<'_> {
         Ok(())
     }
 
-    /// A link whose name has one of `words` says what it is. A token must be shown to work, as the
-    /// value of one of `parameters`.
+    /// Finds a link or a token in `page` under a name that has one of `words`. A link is trusted. A
+    /// token must be shown to lead to other rows, as the value of one of `parameters`.
     fn way_from(
         &mut self,
         page: &Page,
@@ -244,7 +245,8 @@ impl Prober<'_> {
             names.push(key);
             for name in names {
                 let rows = self.with(page, &name, token.clone())?.unwrap_or_default();
-                // Going back, a parameter that is ignored gives the first page too, as nonsense does.
+                // Going back from page 2 should give page 1, but so does a parameter that is
+                // ignored. Tell them apart by sending a nonsense value.
                 let is_ignored = words[0] == "prev"
                     && self.with(page, &name, super::UNKNOWN)?.as_ref() == Some(&rows)
                     && parameters.last() != Some(&&*name);
@@ -256,7 +258,8 @@ impl Prober<'_> {
         Ok(None)
     }
 
-    /// What a reply has beside its rows under a name with one of `words`, in the order of those.
+    /// The links, headers and body fields outside the rows whose names contain one of `words`, in
+    /// the order of `words`.
     pub(super) fn places_named(&self, page: &Page, words: &[&str]) -> Vec<(Place, Value)> {
         let mut places = Vec::from_iter(
             ["next", "prev", "previous", "last"]
@@ -316,7 +319,8 @@ impl Prober<'_> {
                     .any(|word| letters(&it.name).contains(word))
         });
         names.retain(|name| Some(name) != paging.size.as_ref());
-        // A server that names its links' parameters has no others.
+        // If the server gives a link to the next page, try only the parameters in that link, and
+        // the two commonest names.
         if let Some(link) = self
             .list
             .cursor(first, &paging.next, &None)
@@ -357,7 +361,8 @@ impl Prober<'_> {
                 {
                     (paging.page, paging.first_page) = (Some(name), Some(0))
                 }
-                // Under an order that is not steady, only the name can tell.
+                // If the order changes between requests, the rows cannot show an offset. Go by the
+                // name, and check that a huge offset gives no rows.
                 (Some(_), _)
                     if paging.offset.is_none() && !is_an_index && OFFSETS.contains(&&*name) =>
                 {
@@ -368,7 +373,8 @@ impl Prober<'_> {
                 _ => {}
             }
         }
-        // The parameter of a token that is only a number is described better so.
+        // If the cursor's parameter is also the offset or the page number, describe it only as a
+        // cursor.
         let paging = &mut self.list.description.paging;
         if paging.cursor.is_some()
             && [&paging.offset, &paging.page].contains(&&paging.cursor)

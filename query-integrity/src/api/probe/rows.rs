@@ -160,7 +160,8 @@ impl Prober<'_> {
         if self.rows.len() < FEWEST_ROWS {
             return Err(too_few(self.rows.len()));
         }
-        // Between two pages a row may have moved and changed, so only one page can show an id.
+        // Choose the id from one page only. Between two pages a row may move and change, and a true
+        // id would then look like a duplicate.
         self.sample = self.first_page.clone();
         self.list.description.id = id(&self.sample);
         if self.list.description.id == Pointer::default()

@@ -55,7 +55,7 @@ impl Prober<'_> {
         };
         let names = self.names(SORTS, |it| is_about_sorting(&it.name));
         let mut fields = Vec::from_iter(fields);
-        // Flags show little. An id is the usual order already, unless it goes down.
+        // Booleans come last, since sorting by them shows little.
         fields.sort_by_key(|field| field.kind == Kind::Flag);
         fields.truncate(if self.ignores_unknown {
             fields.len()
@@ -98,7 +98,7 @@ impl Prober<'_> {
                         let [up, down] = convention
                             .each_ref()
                             .map(|template| pairs(template, &field.name(".")));
-                        // Two values for one name are no convention.
+                        // Skip a convention that would give one parameter two values.
                         if up.len() == 2 && up[0].0 == up[1].0 {
                             continue;
                         }
@@ -166,7 +166,8 @@ impl Prober<'_> {
             // The list may be in this order to start with.
             let usual = order_of(&self.first_page, field);
             let mut direction = |pairs: &Pairs, seen: Order, wanted: Order| {
-                // With one direction at work, a server that fails on the other has a bug.
+                // If one direction works and the other gives a server error, keep both, so that the
+                // checks report the error.
                 let is_heeded =
                     seen != Order::Unchanged || usual == wanted || self.ask(pairs)?.is_none();
                 let is_known = !pairs.is_empty()
@@ -223,7 +224,8 @@ impl Prober<'_> {
         Ok(())
     }
 
-    /// Two keys count once the second has put the ties of the first in an order that they did not have.
+    /// Finds how to sort by two fields. That is accepted once the second field orders the ties of
+    /// the first in a way that the first alone does not.
     fn find_two_sorts(&mut self) -> Result<(), Fault> {
         let description = &self.list.description;
         let field_of = |at: usize| {
@@ -248,7 +250,7 @@ impl Prober<'_> {
             if self.sorts_by(&up[..1], [first, second], false)? {
                 continue;
             }
-            // A direction that stands apart from its field may be one for all keys.
+            // If the direction is a separate parameter or word, it may apply to all keys at once.
             let alone = self.list.description.sort_pairs(&up[..1]);
             let is_in_doubt =
                 alone.len() > 1 || alone.iter().any(|(_, value)| text(value).contains(','));
@@ -297,7 +299,8 @@ impl Prober<'_> {
         }))
     }
 
-    /// Such as `sort=newest`, or `order=desc` alone. They need no field to be of use in paging.
+    /// Adds sorts that name no field, such as `sort=newest` or a bare `order=desc`. Their order
+    /// cannot be checked, but paging under them can.
     fn add_sorts_without_a_field(&mut self) -> Result<(), Fault> {
         let is_a_sort = |name: &str| {
             ["sort", "order"]

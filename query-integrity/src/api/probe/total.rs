@@ -100,8 +100,9 @@ impl Prober<'_> {
         Ok(())
     }
 
-    /// A usual name says that a number is the total even where it is wrong, unless it is only the
-    /// length of the page. Any other name needs the right number.
+    /// The place of the total in `page`. A number under a usual name is taken even if it is wrong,
+    /// so that the checks report it, unless it is just the length of the page. Under any other name
+    /// it must equal the number of rows.
     fn total_in(&self, page: &Page) -> Option<Place> {
         let rows = self.rows.len() as i64;
         let is_paged = page.rows.len() < self.rows.len();

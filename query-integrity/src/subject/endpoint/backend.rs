@@ -21,9 +21,11 @@ use crate::subject::{
 };
 use crate::text::{debug, debug_in_lines};
 
-/// Each is asked again after a write or in another context, and a request may take several pages.
+/// Few, because each check is repeated after a write or in another context, and one request may
+/// take several pages.
 const CHECKS_PER_CASE: usize = 4;
-/// How often a filter is drawn to learn which values its facet might leave out, and how many are kept.
+/// To find values that a facet wrongly omits, we draw this many values of its filter and keep the
+/// first few distinct ones.
 const DRAWS_FOR_A_FACET: usize = 100;
 const VALUES_FOR_A_FACET: usize = 12;
 
@@ -301,7 +303,7 @@ fn listing<P, Page: 'static, Row: Debug + 'static, Id: Hash>(
         lengths = vec![rows.len()];
         requests.iter_mut().for_each(|request| request.rows = 0..0);
     }
-    // A shaped row may lack its key.
+    // A shape such as `fields=id` may remove the sort key from the rows.
     let sort = call
         .sort
         .as_ref()

@@ -13,9 +13,10 @@ pub(crate) struct Call {
     pub(super) context: Input,
     /// What is sent to the server.
     pub(super) filters: Filters,
-    /// What is left to the user's `.means`.
+    /// The filters that are not sent, and that we apply to the rows with the user's `.means`.
     pub(super) meant: Filters,
-    /// Where the call is for the rows that are null for a query: that query, and its negation.
+    /// Set if the call asks for the rows on which a query is unknown (null): the filters of that
+    /// query, and those of its negation.
     pub(super) neither: Option<[Filters; 2]>,
     pub(super) has_filters_reversed: bool,
     pub(super) shape: Option<Tagged>,
@@ -24,7 +25,7 @@ pub(crate) struct Call {
     pub(super) is_own_count: bool,
     pub(super) sort: Option<Tagged>,
     pub(super) descending: bool,
-    /// The place of the way to page.
+    /// The index of the paging method in `Paging::ways`.
     pub(super) way: usize,
     pub(super) page_size: PageSize,
     /// The writes to make between two pages, and how many pages come before them.
@@ -90,7 +91,7 @@ impl Tree {
 }
 
 impl Call {
-    /// For the rows that `filters` find in the same context, and for nothing more.
+    /// The same call with other filters, asking only for the rows' ids.
     pub(super) fn with(&self, filters: Filters) -> Self {
         Self {
             ask: Ask::Ids,
@@ -138,7 +139,8 @@ impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
                 .plain
                 .into_iter()
                 .partition(|param| self.filters[param.filter].means.is_some());
-            // With three values, a row that a condition does not mean need not be meant by its negation.
+            // In three-valued logic, a row that fails a condition may fail its negation too. So
+            // `.means` cannot decide a tree that has a `not`.
             let has_two_values = self.trees().all(|(_, connectives)| !connectives.unknown);
             meant.tree = filters.tree.take_if(|tree| {
                 self.filters[tree.filter].means.is_some()
@@ -192,8 +194,9 @@ impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
             .then_some(call)
     }
 
-    /// Between them, parameters can only say "and". Anything else must lie within the tree, or
-    /// within one filter that has an opposite or takes a list.
+    /// The parameters that express `expr`, if any do. Separate parameters always combine with
+    /// "and". An "or" or a "not" must lie within the tree filter, or within one filter that has an
+    /// opposite or takes a list.
     fn filters_for(&self, expr: &Expr, leaves: &[Condition]) -> Option<Filters> {
         let tree_filter = self.trees().next().map(|(at, _)| at);
         let is_in_tree = |expr: &Expr| {
@@ -299,7 +302,7 @@ impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
         }
     }
 
-    /// Each filter as `name=value`, after its place.
+    /// The index of each filter that is set, with its text as `name=value`.
     pub(super) fn words(&self, filters: &Filters) -> Vec<(usize, String)> {
         let plain = filters.plain.iter().map(|param| {
             let values = param.conditions.iter().map(|it| format!("{:?}", it.value));

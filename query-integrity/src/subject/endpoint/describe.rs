@@ -23,8 +23,8 @@ pub(super) fn set_input<P, V: Clone + 'static>(set: impl Fn(&mut P, V) + 'static
 impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, Last>
     Endpoint<S, Mode, List<S, P, Page, Row, Id, C, Last>>
 {
-    /// Where a page has the number of rows on all pages: an integer, or an `Option` of one if some
-    /// pages lack it.
+    /// Reads from a page the total number of rows in the list, for `totals` and `count`. Return an
+    /// integer, or an `Option` of one if some pages lack it.
     pub fn total<N: Amount>(self, total: impl Fn(&Page) -> N + 'static) -> Self {
         self.capped_total(u64::MAX, total)
     }
@@ -42,7 +42,7 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self
     }
 
-    /// Where a page says how many pages there are. It is checked along with the other figures.
+    /// Reads from a page the number of pages in the list. It is checked along with the totals.
     pub(crate) fn page_count(
         mut self,
         name: &str,
@@ -53,8 +53,9 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self
     }
 
-    /// Where a page has a sum over all pages, and each row's part in it. Either is an integer, a
-    /// float, or an `Option` of one. Floats may differ by their rounding.
+    /// A sum over the whole list, for `totals`. `sum` reads it from a page, and `term` gives what
+    /// one row adds to it. Each returns an integer, a float, or an `Option` of one. Floats may
+    /// differ by their rounding error.
     pub fn sum<N: Amount, T: Amount>(
         mut self,
         name: &str,
@@ -69,11 +70,13 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self
     }
 
-    /// Where a page has a count for each value of a field, and how to choose a value.
+    /// A facet: a count of rows for each value of a field, for `totals`. `counts` reads the counts
+    /// from a page, and `choose` sets the parameter that selects one value. Each count must equal
+    /// the number of rows that choosing its value finds.
     ///
-    /// The filter of the same name is the facet's own. The counts ignore it, and may leave out one
-    /// of its values only if that finds no rows. For counts that list only the commonest values, give
-    /// them another name.
+    /// If a filter has the same name, the counts must ignore that filter, and may omit one of its
+    /// values only if that value finds no rows. If the server lists only the commonest values, give
+    /// the facet a name that no filter has.
     pub fn facets<V: Clone + Debug + 'static, N: Amount, I: IntoIterator<Item = (V, N)>>(
         self,
         name: &str,
@@ -83,8 +86,8 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self.add_facet(name, counts, choose, false)
     }
 
-    /// Like [`facets`](Self::facets), where the counts are of the rows found, so that their own
-    /// filter narrows them too.
+    /// Like [`facets`](Self::facets), for a server that counts only the rows of the current result.
+    /// The filter of the same name then narrows the counts too.
     pub fn facets_of_result<
         V: Clone + Debug + 'static,
         N: Amount,
@@ -122,8 +125,9 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self
     }
 
-    /// A parameter that changes what a row shows, such as `fields` or `expand`: its name for reports,
-    /// its values, and how to set it. A shaped row must keep its id, and needs nothing else.
+    /// A parameter that changes which fields a row has, such as `fields` or `expand`: its name for
+    /// reports, its values, and how to set it. `shapes` checks that it changes neither the rows
+    /// found nor their order. A row must keep its id, and may lose any other field.
     pub fn shape<V: Clone + Debug + 'static>(
         mut self,
         name: &str,
@@ -148,7 +152,7 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self
     }
 
-    /// Asks in this context alone, and names none in a report.
+    /// Sends every request with this one context, which reports do not mention.
     pub(crate) fn only_context(mut self, context: C) -> Self
     where
         C: Debug,
@@ -157,22 +161,27 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self
     }
 
-    /// Leaves out of reports the advice about these methods.
+    /// Marks the endpoint as built by the command, whose reports give no advice about builder
+    /// methods.
     pub(crate) fn for_the_command(mut self) -> Self {
         self.stage.parts.is_the_commands = true;
         self
     }
 
-    /// The part of a row that must be the same in two answers, for `pages` and `fresh`; by default
-    /// all of its `Debug` text. It is for a row that also says how it was asked for, as with its place
-    /// on the page. What differs when the same is asked twice, such as a clock, is left out anyway.
+    /// Selects the part of a row that `pages` and `fresh` compare between two answers. By default
+    /// they compare all of its `Debug` text.
+    ///
+    /// Use it if a row has a field that depends on the request, such as its position on the page. A
+    /// field that differs between two identical requests, such as the current time, is ignored
+    /// anyway.
     pub fn contents<T: Debug + 'static>(mut self, contents: impl Fn(&Row) -> T + 'static) -> Self {
         self.stage.parts.contents = Some(Rc::new(move |row| Rc::new(contents(row))));
         self
     }
 
-    /// What must hold for every row of every page, given the context: who may see it, say. It
-    /// becomes a test once `rules(..)` in the attribute lists its name.
+    /// A rule that every row of every page must satisfy, given the context: for example, that the
+    /// user who asks may see the row. It becomes a test once `rules(..)` in the attribute lists its
+    /// name.
     pub fn each_row(mut self, name: &str, holds: impl Fn(C, &Row) -> bool + 'static) -> Self {
         self.stage.parts.row_rules.push((
             name.to_owned(),
@@ -181,15 +190,16 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self
     }
 
-    /// Errors that are no failure, as for [`Queries::skip_errors`](crate::Queries::skip_errors). A request with one is skipped
-    /// and counted, and a write with one is taken to have done nothing.
+    /// Which errors are expected and do not fail the test, as for
+    /// [`Queries::skip_errors`](crate::Queries::skip_errors). A request that gives one is skipped
+    /// and counted. A write that gives one is assumed to have changed nothing.
     pub fn skip_errors(mut self, expected: impl Fn(&dyn Error) -> bool + 'static) -> Self {
         self.policy.expected_errors.push(Box::new(expected));
         self
     }
 
-    /// For a store that is eventually consistent: a violation counts only if it is still there
-    /// after each of `times` pauses.
+    /// For a store that is eventually consistent. After a violation, the test waits for `pause` and
+    /// asks again, up to `times` times. It fails only if the violation is still there each time.
     pub fn confirm(mut self, times: u32, pause: Duration) -> Self {
         self.policy.settle = Some((times, pause));
         self
@@ -227,8 +237,8 @@ macro_rules! closure_methods {
                 self
             }
 
-            /// Generates writes, as for [`Queries`](crate::Queries). They need `data`, since a failure must be
-            /// made again from the start.
+            /// Generates writes, as for [`Queries`](crate::Queries). They need `data`, because
+            /// reproducing a failure starts with loading the data again.
             pub fn writes<W: Clone + Debug + 'static, R: Loaded<M> + 'static, M>(
                 mut self,
                 writes: impl Strategy<Value = W> + 'static,

@@ -78,8 +78,8 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
         Ok(figures)
     }
 
-    /// The page at an offset that no walk reaches, as an old bookmark would ask for it. A correct
-    /// server may refuse that, so an error is no failure.
+    /// Fetches a page at an offset past the last row, as an old bookmark would, to check its totals
+    /// too. A correct server may refuse the request, so an error is no failure.
     async fn beyond_the_end(
         &mut self,
         call: &Call,
@@ -110,7 +110,7 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
         call: &Call,
         walk: &Walk<Page, Id>,
     ) -> Result<Vec<Figure>, Fault> {
-        // A value goes by its text, so that its type needs nothing but `Debug`.
+        // Values are compared by their `Debug` text, so their type needs no other trait.
         let text = |value: &Input| format!("{value:?}");
         let said: Vec<_> = walk.pages.iter().map(&facet.said).collect();
         let mut values: BTreeMap<_, _> = said

@@ -33,8 +33,9 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self.add_filter(name, values, Takes::Value(set_input(set)))
     }
 
-    /// The one parameter that takes a filter language, described by the conditions and connectives
-    /// of a [`Queries`]. A [`means`](Self::means) after it is about one condition.
+    /// A parameter that takes an expression in a filter language. `language` is a [`Queries`] that
+    /// gives the simple conditions and how to combine them. An endpoint can have only one such
+    /// parameter. A [`means`](Self::means) after it describes one simple condition.
     pub fn filter_tree<L: Clone + Debug + 'static, Q: 'static>(
         self,
         name: &str,
@@ -107,7 +108,8 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         })
     }
 
-    /// Which parameters go together. A check that would need others is drawn again.
+    /// Which combinations of parameters the server accepts. A check that would need another
+    /// combination is drawn again.
     pub(crate) fn runnable(mut self, runnable: impl Fn(&P) -> bool + 'static) -> Self {
         self.stage.parts.runnable = Some(Box::new(runnable));
         self
@@ -120,7 +122,8 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self
     }
 
-    /// Which rows the filter before this call should find, for `model`.
+    /// Says whether the preceding filter should find a row, given the filter's value. `model`
+    /// compares the server's answers with this.
     pub fn means(self, means: impl Fn(&Row, Last::Value) -> bool + 'static) -> Self
     where
         Last: HasFilter<Value: Clone + 'static>,
@@ -128,7 +131,8 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self.means_where_clear(move |row, value| Some(means(row, value)))
     }
 
-    /// The same, with `None` for a row that the filter may find or not.
+    /// Like `means`, but the closure returns `None` for a row that the filter is free to find or
+    /// not.
     pub(crate) fn means_where_clear(
         self,
         means: impl Fn(&Row, Last::Value) -> Option<bool> + 'static,
@@ -140,8 +144,8 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self.with_last_filter(|filter| filter.means = Some(means))
     }
 
-    /// How to give the filter before this call a list of values, where that finds the rows that any
-    /// of them finds, as `state=open,closed` does. `algebra` and `subset` then check the union.
+    /// How to give the preceding filter a list of values, where a row must match any one of them,
+    /// as in `state=open,closed`. `algebra` and `subset` then check that the result is the union.
     pub fn any_of(self, set: impl Fn(&mut P, Vec<Last::Value>) + 'static) -> Self
     where
         Last: HasFilter<Value: Clone + 'static>,
@@ -149,8 +153,8 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self.several(Op::Or, set)
     }
 
-    /// Like [`any_of`](Self::any_of), where a row must be found by all of the values, as with a list
-    /// of labels or of states to leave out.
+    /// Like [`any_of`](Self::any_of), where a row must match all of the values: a list of required
+    /// labels, say, or of states to exclude.
     pub fn all_of(self, set: impl Fn(&mut P, Vec<Last::Value>) + 'static) -> Self
     where
         Last: HasFilter<Value: Clone + 'static>,
@@ -168,9 +172,9 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self.with_last_filter(|filter| filter.several = Some((op, set)))
     }
 
-    /// How to ask for the rows that the filter before this call leaves out, as `>=` does for `<`,
-    /// and `false` for `true`. It makes `not` and `partition` possible. A row that `is_null` may be
-    /// found by neither.
+    /// How to negate the preceding filter: `>=` for `<`, say, or `false` for `true`. This enables
+    /// `not` and `partition`. A row for which `is_null` returns true may be missing from both the
+    /// filter's result and its opposite's.
     pub fn opposite(
         self,
         set: impl Fn(&mut P, Last::Value) + 'static,

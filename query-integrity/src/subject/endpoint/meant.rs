@@ -1,5 +1,5 @@
-//! The answers that are picked from a wider list, where the server cannot be asked for them: the rows
-//! that filters mean, and those that are null for a filter.
+//! Answers that the server cannot be asked for, which we compute by filtering a wider list: the
+//! rows that `.means` accepts, and the rows on which a filter is unknown because of a null.
 
 use std::collections::HashSet;
 use std::hash::Hash;
@@ -24,8 +24,11 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
         })
     }
 
-    /// Where the wider list cannot say whether a row is meant, the server's own answer is added to
-    /// `walk` and has the say. So a row may be missing or not, but not be there wrongly.
+    /// For each row of `walk`, whether `.means` accepts it.
+    ///
+    /// The wider list may be cut off, or `.means` may leave a row undecided. The server's own
+    /// filtered answer is then added to `walk`, and decides those rows. A row that it misses goes
+    /// unnoticed, but a row that `.means` rejects is still caught.
     async fn meant(&mut self, call: &Call, walk: &mut Walk<Page, Id>) -> Result<Vec<bool>, Fault> {
         let parts = self.parts;
         let truths = |pages: &[Page]| {
@@ -34,7 +37,8 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
         };
         let in_the_list = truths(&walk.pages);
         let mut kept = Vec::from_iter(in_the_list.iter().map(|truth| *truth == Some(true)));
-        // Generated data is small, and a further query would change what a stored case does.
+        // Not done for generated data, which is small. An extra query there would also change the
+        // cases that regression files refer to.
         let has_unseen_rows = walk.end == Ending::CutOff && self.system.data.is_none();
         if has_unseen_rows || in_the_list.contains(&None) {
             let found = self.walk(&call.as_sent(), &|_| ()).await?;
@@ -87,7 +91,7 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
 }
 
 impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
-    /// Whether `filters` mean `row`, or `None` if they may find it or not.
+    /// Whether `.means` accepts `row` for `filters`, or `None` if they are free to find it or not.
     fn means(&self, filters: &Filters, row: &Row) -> Option<bool> {
         let means = |filter: usize, value: &Input| self.filters[filter].means.as_ref()?(row, value);
         let plain = |param: &Param| {

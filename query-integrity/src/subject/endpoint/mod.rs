@@ -135,8 +135,9 @@ impl<S> Endpoint<S, Async, BeforeGet<(), FromDefault>> {
 }
 
 impl<S, Mode, From> Endpoint<S, Mode, BeforeGet<(), From>> {
-    /// Generates who asks: a user, a tenant, a session. It is the same in all queries of a check,
-    /// and the check is then made again in another. Without it, the context is `()`.
+    /// Generates the context in which requests are made: a user, a tenant or a session. All queries
+    /// of a check use the same context, and the check is then repeated in another. Without this
+    /// call, the context is `()`.
     pub fn context<C: Clone + Debug + 'static>(
         self,
         contexts: impl Strategy<Value = C> + 'static,
@@ -155,8 +156,9 @@ impl<S, Mode, From> Endpoint<S, Mode, BeforeGet<(), From>> {
 }
 
 impl<S, Mode, C> Endpoint<S, Mode, BeforeGet<C, FromDefault>> {
-    /// The parameters of the widest list, in place of `Default`. Every filter must narrow that
-    /// list, so switch on here whatever widens it, such as `include_archived` or `state=all`.
+    /// The parameters that each request starts from, in place of `Default`. They must give the
+    /// widest possible list, because every filter is expected to narrow it. So turn on here
+    /// whatever adds rows, such as `include_archived` or `state=all`.
     pub fn params<P>(
         self,
         widest: impl Fn() -> P + 'static,
@@ -199,8 +201,8 @@ get!(Blocking, FnMut, from_sync);
 get!(Async, AsyncFnMut, from_async, async, await);
 
 impl<S, Mode, P, Page, C> Endpoint<S, Mode, BeforeItems<S, P, Page, C>> {
-    /// Where a page's rows are, and what tells one row from another. A row needs only `Debug`.
-    /// Reports show that text, and `pages` and `fresh` compare it between two answers.
+    /// How to get the rows from a page, and the id from a row. A row needs only `Debug`. Reports
+    /// show its `Debug` text, and `pages` and `fresh` compare that text between two answers.
     #[expect(
         clippy::type_complexity,
         reason = "an alias would hide what the call fixes"
@@ -220,7 +222,7 @@ impl<S, Mode, P, Page, C> Endpoint<S, Mode, BeforeItems<S, P, Page, C>> {
     }
 }
 
-/// Methods that are only there to explain themselves when they are called too early or too late.
+/// Stub methods that give a helpful compiler error when a method is called too early or too late.
 macro_rules! misplaced {
     ($bound:ident: $($method:ident($($other:ident),*)),*) => {$(
         #[doc(hidden)]

@@ -13,7 +13,8 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
     Endpoint<S, Mode, List<S, P, Page, Row, Id, C, Last>>
 {
     /// The largest page size, or a range such as `10..=100` if there is a smallest too, and how to
-    /// set it. With no way to the next page, a full page counts as cut off.
+    /// set it. If no way to get the next page is described, a full page is taken to be an
+    /// incomplete result.
     pub fn limit<N: Position>(
         mut self,
         sizes: impl PageSizes,
@@ -26,7 +27,7 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self
     }
 
-    /// How to skip rows. The list ends with an empty page.
+    /// Paging by offset: how to set the number of rows to skip. An empty page ends the list.
     pub fn offset<N: Position>(mut self, set: impl Fn(&mut P, N) + 'static) -> Self {
         self.stage
             .parts
@@ -55,8 +56,9 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self
     }
 
-    /// Where a page has the cursor for the next one, and how to send it. A write between two pages
-    /// must not make it skip or repeat a row that the write leaves in its place.
+    /// Paging by cursor: `next` reads the cursor of the next page from a page, and `set` puts it in
+    /// a request. A write between two pages must not make the cursor skip or repeat a row that the
+    /// write did not move.
     pub fn cursor<T: Clone + Debug + 'static>(
         self,
         next: impl Fn(&Page) -> Option<T> + 'static,
@@ -65,7 +67,8 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self.add_cursor(next, set, false)
     }
 
-    /// Like [`cursor`](Self::cursor), for one that is an offset underneath, so that writes may shift it.
+    /// Like [`cursor`](Self::cursor), for a cursor that only encodes an offset. A write between two
+    /// pages may then make it skip or repeat rows.
     pub fn offset_cursor<T: Clone + Debug + 'static>(
         self,
         next: impl Fn(&Page) -> Option<T> + 'static,
@@ -92,8 +95,9 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self
     }
 
-    /// Where a page has the cursor for the one before it, and how to send that. `pages` then also
-    /// goes from the last page back to the first, and must get the same rows in the same order.
+    /// Paging backwards: `previous` reads the cursor of the previous page from a page, and `set`
+    /// puts it in a request. `pages` then also goes from the last page back to the first, and must
+    /// get the same rows in the same order.
     pub fn previous<T: Clone + Debug + 'static>(
         mut self,
         previous: impl Fn(&Page) -> Option<T> + 'static,
@@ -104,15 +108,16 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self
     }
 
-    /// Whether a page says that another follows. No page beyond the last is then asked for, which
-    /// some servers answer with an error or with the last page again.
+    /// Reads from a page whether another page follows. The test then never asks for a page after
+    /// the last, which some servers answer with an error or with the last page again.
     pub fn has_more(mut self, has_more: impl Fn(&Page) -> bool + 'static) -> Self {
         self.stage.parts.paging.has_more = Some(Box::new(move |page| Some(has_more(page))));
         self
     }
 
-    /// For a server of which little is known. A page may not say whether another follows, and then
-    /// an earlier page that comes again, by offset or by number, is the end too.
+    /// Like `has_more`, for a server whose paging was only guessed. The closure returns `None` if a
+    /// page does not say. When paging by offset or by number, a page that only repeats earlier rows
+    /// also ends the list.
     pub(crate) fn may_have_more(
         mut self,
         has_more: impl Fn(&Page) -> Option<bool> + 'static,
@@ -123,21 +128,23 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self
     }
 
-    /// The server gives no rows beyond this many, by offset or by page number. A list that reaches
-    /// them counts as cut off.
+    /// For a server that returns only the first `rows` rows of a list when paging by offset or by
+    /// page number. The test asks for none beyond them, and takes a list of that length to be
+    /// incomplete.
     pub fn deepest_offset(mut self, rows: u64) -> Self {
         self.stage.parts.paging.deepest_offset = rows;
         self
     }
 
-    /// For a server whose requests are counted: a list comes either in its largest pages, or in at
-    /// most `pages` of this `size`. A size of 0 is left unsaid.
+    /// Saves requests: a list is fetched either at the largest page size, or in at most `pages`
+    /// pages of `size` rows. A size of 0 means that no page size is sent.
     pub(crate) fn small_pages(mut self, size: u32, pages: usize) -> Self {
         self.stage.parts.paging.small_pages = Some((size, pages));
         self
     }
 
-    /// After how many pages a list counts as cut off; 100 by default.
+    /// The most pages to fetch of one list; 100 by default. A list with more is taken to be
+    /// incomplete.
     pub fn most_pages(mut self, pages: usize) -> Self {
         self.stage.parts.paging.most_pages = pages;
         self

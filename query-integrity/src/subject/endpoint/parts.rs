@@ -26,7 +26,7 @@ pub(super) type Link<P, Page> = (Read<Page, Option<Input>>, SetInput<P>);
 pub(super) type Read<Of, T> = Box<dyn Fn(&Of) -> T>;
 /// Reads something from a row, given a filter's value, a sort or a context.
 pub(super) type ReadWith<Row, T> = Box<dyn Fn(&Row, &Input) -> T>;
-/// What a report calls it, and where it is.
+/// A page count's name in reports, and how to read it from a page.
 pub(super) type PageCount<Page> = (Rc<str>, Read<Page, Option<Number>>);
 pub(super) type Items<Page, Row> = Rc<dyn Fn(&Page) -> &[Row]>;
 pub(super) type Contents<Row> = Rc<dyn Fn(&Row) -> Input>;
@@ -78,7 +78,7 @@ pub(super) struct Filter<P, Row> {
 
 pub(super) struct Shape<P> {
     pub(super) name: Rc<str>,
-    /// They are tagged with the place of this shape.
+    /// Its values, each tagged with the index of this shape.
     pub(super) values: Rc<BoxedStrategy<Input>>,
     pub(super) set: SetInput<P>,
 }
@@ -107,7 +107,7 @@ impl fmt::Debug for Condition {
 }
 
 pub(super) struct Sort<P, Row> {
-    /// They are tagged with the place of this sort.
+    /// Its values, each tagged with the index of this sort.
     pub(super) values: Rc<BoxedStrategy<Input>>,
     pub(super) set: SetInput<P>,
     /// `None` for an order by relevance.
@@ -129,7 +129,8 @@ pub(super) struct Paging<P, Page> {
     pub(super) may_repeat_a_page: bool,
     pub(super) deepest_offset: u64,
     pub(super) most_pages: usize,
-    /// The one size that stands for every small one, and the most pages of that size.
+    /// The page size to use whenever a check asks for small pages, and the most such pages to
+    /// fetch.
     pub(super) small_pages: Option<(u32, usize)>,
 }
 
@@ -248,7 +249,7 @@ impl<P, Page, Row, Id> Parts<P, Page, Row, Id> {
             })
     }
 
-    /// What its parameters can say between them.
+    /// The connectives that the list's parameters can express, taken together.
     pub(super) fn connectives(&self) -> Connectives {
         let tree = self.trees().next().map(|(_, it)| it).unwrap_or_default();
         let any = |has: &dyn Fn(&Filter<P, Row>) -> bool| self.filters.iter().any(has);

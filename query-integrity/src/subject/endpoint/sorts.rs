@@ -43,8 +43,9 @@ impl<By: Debug> Debug for SortKey<By> {
 impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, Last>
     Endpoint<S, Mode, List<S, P, Page, Row, Id, C, Last>>
 {
-    /// The ways to sort, how to ask for one, and a row's key under it. The keys must never go down.
-    /// Call it again for sorts whose keys have another type.
+    /// A sort parameter: `sorts` generates its values, `set` puts one in a request, and `key` gives
+    /// a row's sort key for that value. The keys must never decrease along the list. Call this
+    /// again for sorts whose keys have another type.
     ///
     /// `None` comes before `Some`. Where nulls come last, make the key `(value.is_none(), value)`.
     pub fn sort<By: Clone + Debug + 'static, K: PartialOrd + Debug + 'static>(
@@ -61,9 +62,10 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         )
     }
 
-    /// Like [`sort`](Self::sort), where only the server knows the order of the keys, as under its
-    /// own collation. Equal keys must stay together, and [`descending`](Self::descending) must
-    /// reverse them. So keys that the server takes for equal must be equal here: lower their case.
+    /// Like [`sort`](Self::sort), where only the server knows the order of the keys, as with text
+    /// in its own collation. Rows with equal keys must be adjacent, and
+    /// [`descending`](Self::descending) must reverse the order of the keys. So keys that are equal
+    /// for the server must be equal here too: if it ignores case, return them in lower case.
     pub fn collated_sort<By: Clone + Debug + 'static, K: PartialOrd + Debug + 'static>(
         self,
         sorts: impl Strategy<Value = By> + 'static,
@@ -78,9 +80,10 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         )
     }
 
-    /// For a list that sorts by several keys at once: the keys, how to add one to a request given
-    /// whether it is descending, and a row's value under it. Requests get one key or two, in any
-    /// directions. Where the keys have different types, make the value an enum or a tuple.
+    /// For a list that sorts by several fields at once. `keys` generates a field, `add` appends one
+    /// to a request (its `bool` is true for descending), and `key` gives a row's value for a field.
+    /// Requests get one or two fields, each in either direction. If the fields have different
+    /// types, return an enum or a tuple from `key`.
     pub fn multi_sort<By: Clone + Debug + 'static, K: PartialOrd + Debug + 'static>(
         self,
         keys: impl Strategy<Value = By> + 'static,
@@ -111,12 +114,13 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         endpoint
     }
 
-    /// An order that has no key. It must still find the same rows, and page through them.
+    /// A sort whose key the rows do not show, such as relevance. The order is not checked, but the
+    /// sort must find the same rows, and paging must still return each of them once.
     pub fn sort_by_relevance(self, set: impl Fn(&mut P) + 'static) -> Self {
         self.sort_without_keys(Just(Relevance), move |params, _| set(params))
     }
 
-    /// The same for several orders.
+    /// Like `sort_by_relevance`, for several such sorts.
     pub(crate) fn sort_without_keys<By: Clone + Debug + 'static>(
         self,
         sorts: impl Strategy<Value = By> + 'static,
@@ -143,8 +147,8 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self
     }
 
-    /// How to reverse any of the sorts. Where that is no plain reversal, as when nulls stay last,
-    /// make the direction part of the sort's value instead.
+    /// How to ask for descending order, for any of the sorts. If that is not an exact reversal, as
+    /// when nulls stay last, make the direction part of the sort's value instead.
     pub fn descending(mut self, set: impl Fn(&mut P) + 'static) -> Self {
         self.stage.parts.descending = Some(Box::new(move |params, ()| set(params)));
         self

@@ -1,6 +1,6 @@
-//! Notices a filter or a sort that makes no difference, and a figure that no page has, which is how
-//! a misspelt name shows.
-//! It only compares answers that the checks asked for: a query of its own could fill a cache.
+//! Notices the signs of a misspelt name: a filter or a sort that makes no difference, and a total,
+//! sum or facet that no page has. It only compares answers that the checks asked for, because an
+//! extra query could fill a cache and change what is tested.
 
 use std::collections::BTreeMap;
 
@@ -55,7 +55,8 @@ impl Tries {
 }
 
 impl Usage {
-    /// Whether there is still something to learn about one of this many filters.
+    /// Whether any of the `filters` has not yet been seen both to change a result and to find a
+    /// row.
     pub(super) fn doubts_a_filter(&self, filters: usize) -> bool {
         [&self.changes, &self.matches]
             .iter()

@@ -25,7 +25,7 @@ pub(super) struct Client<'a, S, P, Page, Row, Id> {
     pub(super) parts: &'a Parts<P, Page, Row, Id>,
     pub(super) policy: &'a Policy,
     pub(super) habits: &'a Habits,
-    /// The last one that was sent, if the user has said how to show it.
+    /// The text of the last request, if the user has said how to show one.
     pub(super) request: Option<String>,
 }
 
@@ -36,7 +36,7 @@ pub(super) struct Habits {
     goes_past_empty_pages: Cell<bool>,
     /// It gives a new cursor for ever, so an empty page is the end.
     ends_at_an_empty_page: Cell<bool>,
-    /// It panics without a page size, as it does with a size of 0.
+    /// The user's code panics when no page size is set, just as it does for a size of 0.
     pub(super) panics_without_a_size: Cell<bool>,
 }
 
@@ -65,7 +65,8 @@ pub(super) fn hash(id: &impl Hash) -> u64 {
 }
 
 impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page, Row, Id> {
-    /// `adjust` has the last word on the parameters.
+    /// Fetches the call's pages. `adjust` may change each request after its filters and sort are
+    /// set.
     pub(super) async fn walk(
         &mut self,
         call: &Call,
@@ -100,7 +101,8 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
                 }
                 match (way, &cursor) {
                     (Some(Way::Cursor { set, .. }), Some(cursor)) => set(&mut params, cursor),
-                    // By the rows that came, since the server may give fewer than it was asked for.
+                    // The offset counts the rows received, since a page may be shorter than was
+                    // asked for.
                     (Some(Way::Offset(set)), _) => set(&mut params, rows_before),
                     (Some(Way::Number(set)), _) => set(&mut params, pages_before),
                     _ => {}
@@ -275,7 +277,7 @@ impl<S: 'static, P: 'static, Page: 'static, Row, Id: Hash> Client<'_, S, P, Page
                 .await
                 .err()
         };
-        // The request that an error ends with has the size in it.
+        // An error ends with the request's text, which includes the page size. Compare without it.
         let without_request = |fault: &Fault| match (fault, has_requests) {
             (Fault::Internal(error), true) => {
                 Fault::Internal(error.lines().next().unwrap_or_default().to_owned())

@@ -89,7 +89,7 @@ impl<L: Clone + Debug + 'static, Q: 'static> Queries<L, Q> {
         self.with_system(system, true)
     }
 
-    /// Only here to explain itself when `.on` was forgotten.
+    /// A stub that gives a helpful compiler error when `.on` was forgotten.
     #[doc(hidden)]
     pub fn run(self, _: impl state::AfterOn) -> Self {
         self
@@ -108,26 +108,26 @@ impl<L: Clone + Debug + 'static, Q: 'static> Queries<L, Q> {
 }
 
 impl<L: Debug + 'static, Q: 'static, S, Mode, Run> Queries<L, Q, S, Mode, Run> {
-    /// How to say "both". Return `None` where that cannot be said.
+    /// How to combine two queries with AND. Return `None` for a pair that cannot be combined.
     pub fn and<R: Into<Option<Q>>>(mut self, and: impl Fn(Q, Q) -> R + 'static) -> Self {
         self.grammar.and = Some(Box::new(move |a, b| and(a, b).into()));
         self
     }
 
-    /// How to say "either". Return `None` where that cannot be said.
+    /// How to combine two queries with OR. Return `None` for a pair that cannot be combined.
     pub fn or<R: Into<Option<Q>>>(mut self, or: impl Fn(Q, Q) -> R + 'static) -> Self {
         self.grammar.or = Some(Box::new(move |a, b| or(a, b).into()));
         self
     }
 
-    /// How to negate a query. Return `None` where that cannot be said.
+    /// How to negate a query. Return `None` for a query that cannot be negated.
     pub fn not<R: Into<Option<Q>>>(mut self, not: impl Fn(Q) -> R + 'static) -> Self {
         self.grammar.not = Some(Box::new(move |a| not(a).into()));
         self
     }
 
-    /// Which queries can be run, where some can only be part of another: in a search engine, a
-    /// negation on its own. Checks that would need the others are drawn again.
+    /// Which queries can be run on their own. Some are valid only inside another query, such as a
+    /// bare negation in a search engine. A check that would run one of those is drawn again.
     pub fn runnable(mut self, runnable: impl Fn(&Q) -> bool + 'static) -> Self {
         self.grammar.runnable = Box::new(runnable);
         self
@@ -146,7 +146,8 @@ impl<L: Debug + 'static, Q: 'static, S, Mode, Run> Queries<L, Q, S, Mode, Run> {
         self
     }
 
-    /// A rule of your own domain. It becomes a test once `rules(..)` in the attribute lists its name.
+    /// A rule of your own domain: `claims` generates pairs of simple queries, each with how their
+    /// results must relate. It becomes a test once `rules(..)` in the attribute lists its name.
     pub fn rule(mut self, name: &str, claims: impl Strategy<Value = Claim<L>> + 'static) -> Self {
         self.grammar
             .rules
@@ -161,7 +162,8 @@ impl<L: Debug + 'static, Q: 'static, S, Mode, Run> Queries<L, Q, S, Mode, Run> {
         self
     }
 
-    /// Errors that are no failure, such as a query being too complex. The check is skipped and counted.
+    /// Which errors are expected and do not fail the test, such as a query being too complex. A
+    /// check that meets one is skipped and counted.
     ///
     /// The error cannot be downcast here, so go by its text: `|error| error.to_string().contains(..)`.
     pub fn skip_errors(mut self, expected: impl Fn(&dyn Error) -> bool + 'static) -> Self {
@@ -169,8 +171,8 @@ impl<L: Debug + 'static, Q: 'static, S, Mode, Run> Queries<L, Q, S, Mode, Run> {
         self
     }
 
-    /// For a store that is eventually consistent: a violation counts only if it is still there
-    /// after each of `times` pauses.
+    /// For a store that is eventually consistent. After a violation, the test waits for `pause` and
+    /// asks again, up to `times` times. It fails only if the violation is still there each time.
     pub fn confirm(mut self, times: u32, pause: Duration) -> Self {
         self.policy.settle = Some((times, pause));
         self
@@ -178,7 +180,8 @@ impl<L: Debug + 'static, Q: 'static, S, Mode, Run> Queries<L, Q, S, Mode, Run> {
 }
 
 impl<L, Q, S, Mode, Id: Eq + Hash + Clone> Queries<L, Q, S, Mode, Runs<S, Q, Id>> {
-    /// Your own meaning of same, subset and disjoint.
+    /// Replaces how results are compared: when two are the same, when one is a subset of another,
+    /// and when they are disjoint.
     pub fn validator(mut self, validator: impl Validator<Id> + 'static) -> Self {
         self.run.judge = Some(validator::judge(validator));
         self
@@ -224,8 +227,9 @@ macro_rules! closure_methods {
                 self
             }
 
-            /// Generates writes, which need [`data`](Self::data). Every test then asks, writes and
-            /// asks the same again, which is where caches and search indexes go stale.
+            /// Generates writes, which need [`data`](Self::data). Every test then runs its queries,
+            /// makes a write, and runs the same queries again. That finds caches and search indexes
+            /// that go stale.
             ///
             /// `apply` may return a `Result`. A write to a row that is not there should do nothing,
             /// or give an error that [`skip_errors`](Self::skip_errors) expects.

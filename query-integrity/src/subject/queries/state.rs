@@ -31,7 +31,7 @@ pub struct Runs<S, Q, Id> {
     pub(super) ways: Vec<Closure<S, Q, Rows<Id>>>,
     /// The names that the user gave the routes.
     pub(super) names: Vec<Rc<str>>,
-    /// The same, with a number after each that is taken.
+    /// The same names, with a number added to each duplicate.
     pub(super) routes: Vec<Rc<str>>,
     pub(super) judge: Option<Judge<Id>>,
 }
