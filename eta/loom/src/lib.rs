@@ -1,5 +1,5 @@
-//! loom with eta's entry points. Name this package where a manifest had loom, and every model
-//! shows its progress and obeys the `ETA_` variables:
+//! A drop-in replacement for loom that runs its models through eta. Depend on this package under
+//! the name `loom`, and every model shows its progress and obeys the `ETA_` variables:
 //!
 //! ```toml
 //! [dev-dependencies]
@@ -17,7 +17,8 @@ pub mod model {
 
     pub use eta::loom::model;
 
-    /// [loom's builder](real_loom::model::Builder), whose fields it has.
+    /// A wrapper around [loom's builder](real_loom::model::Builder). It derefs to that, so the
+    /// fields are set as usual.
     #[derive(Debug, Default)]
     pub struct Builder(real_loom::model::Builder);
 

@@ -1,8 +1,9 @@
 //! One test's files in the folder of `ETA_RESUME`, and how long a pass is kept there.
 //!
-//! A model may read something that has changed since it passed. Yet a suite that needs several runs
-//! would never end if its passes were not kept. So a pass is kept only if it took several runs
-//! itself, and only while the run that last had it left some search unfinished.
+//! A saved pass can go stale, since a model may read something that has changed. But if no pass
+//! were kept, a suite that needs several runs would never finish. So a pass is kept only if its own
+//! search took several runs, and only as long as the last run that used it left some other search
+//! unfinished.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -17,7 +18,8 @@ use crate::live::{Role, Run, write_whole};
 
 const UNFINISHED: &str = "frontier";
 const PASSED: &str = "passed";
-/// Added to either, by a turn after which the rest of the test has yet to pass.
+/// A further extension on a file that a turn has saved. It is removed once the rest of the test has
+/// passed in that turn.
 const UNCONFIRMED: &str = "unconfirmed";
 
 #[derive(Clone)]
@@ -25,7 +27,9 @@ pub(super) struct Folder {
     pub path: PathBuf,
     /// What the names of this test's files begin with.
     prefix: String,
-    /// The date that a pass gets when this run makes or uses it: before all that the run saves.
+    /// The modification time given to each pass that this run makes or uses. It is earlier than all
+    /// else that the run saves, so a pass that is newer than every unfinished search shows that its
+    /// run left nothing unfinished.
     began: SystemTime,
     is_going_on: bool,
 }
@@ -38,7 +42,8 @@ struct Found {
     tests: BTreeMap<String, bool>,
 }
 
-/// Shards may share a folder, also for a model that each of them runs whole.
+/// `name` with this shard's number before it. Shards may share a folder, and need their own files
+/// even for a model that each of them runs whole.
 pub(super) fn in_shard(name: String) -> String {
     match Plan::from_env().shard {
         Some(Shard { number, count }) => format!("{number}-of-{count}.{name}"),
@@ -47,14 +52,14 @@ pub(super) fn in_shard(name: String) -> String {
 }
 
 impl Folder {
-    /// The first call for a test removes the passes that it may not keep.
+    /// Opens the test's part of the folder. The first call for a test removes its stale passes.
     pub(super) fn open(path: &Path, run: &Run) -> Result<Self, String> {
         Self::open_for(path, in_shard(run.test_stem())).map_err(|error| cannot(path, error))
     }
 
     fn open_for(path: &Path, prefix: String) -> io::Result<Self> {
         static FOLDERS: Mutex<BTreeMap<PathBuf, Found>> = Mutex::new(BTreeMap::new());
-        /// The dates of files come from a clock that lags by a tick.
+        /// File times come from a coarse clock, which may be this far behind `SystemTime::now`.
         const LAG: Duration = Duration::from_millis(20);
         fs::create_dir_all(path)?;
         let mut folder = Self {
@@ -70,7 +75,8 @@ impl Folder {
         let last_unfinished = || {
             let unfinished = files(path, "", UNFINISHED);
             let last = unfinished.iter().filter_map(|file| date(file)).max();
-            // Under nextest, the next test's process might find this one's search unfinished.
+            // With nothing unfinished, remove every test's pass now. Under nextest, a later test's
+            // process could find this test's new search unfinished, and so keep a stale pass.
             if last.is_none() {
                 remove(files(path, "", PASSED));
             }
@@ -78,7 +84,8 @@ impl Folder {
         };
         let found = folders.entry(folder.path.clone()).or_insert_with(|| {
             let last_unfinished = last_unfinished();
-            // A run that starts within the lag still comes after all that earlier ones have saved.
+            // Even if this run starts within `LAG` of the last, date it after all that the last one
+            // saved.
             let after_it = last_unfinished.map(|date| date + Duration::from_micros(1));
             Found {
                 began: after_it.map_or(folder.began, |date| date.max(folder.began)),
@@ -126,7 +133,8 @@ impl Folder {
         Ok(())
     }
 
-    /// For a test that has passed in turns.
+    /// Call this when a test has passed in turns. Its files are removed, unless it went on from an
+    /// earlier run.
     pub(super) fn conclude_test(&self) {
         if !self.is_going_on {
             self.forget_test();
@@ -156,7 +164,8 @@ impl Folder {
     }
 }
 
-/// Only names that we could have made, since the folder may hold the user's files too.
+/// The files in `folder` with this prefix and extension. Only names that we could have made count,
+/// since the folder may hold the user's files too.
 fn files(folder: &Path, prefix: &str, ending: &str) -> Vec<PathBuf> {
     let is_ours = |file: &PathBuf| {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
@@ -176,7 +185,8 @@ fn date(file: &Path) -> Option<SystemTime> {
     file.metadata().ok()?.modified().ok()
 }
 
-/// A folder in which this fails cannot be written to either, which is reported at the next save.
+/// Removes the files, ignoring errors. If removing fails, writing will too, and the next save
+/// reports that.
 fn remove(files: impl IntoIterator<Item = PathBuf>) {
     files.into_iter().for_each(|file| _ = fs::remove_file(file));
 }

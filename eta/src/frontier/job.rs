@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use crate::live::Fork;
 
 /// A depth-first search that has been paused. `P` is what a tool needs to know about a point of
-/// choice in order to pass it again.
+/// choice in order to replay it.
 ///
 /// Its work is the subtree at the end of `path`, then each `waiting` child from the deepest up. A
 /// reduction may mark more children on the way, and those that are not `others` are its work too.

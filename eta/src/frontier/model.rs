@@ -35,7 +35,7 @@ pub(crate) trait Model: Sync {
 pub(crate) enum Divided {
     /// It passed, with so many executions. In a turn, this is also said of one that has been paused.
     Passed(u64),
-    /// It is for the tool's own search.
+    /// It was not divided, so the caller must run the tool's own search.
     No(Box<Progress>),
 }
 
@@ -71,8 +71,9 @@ pub(crate) fn check<M: Model>(
     };
     // The first execution runs before any other worker starts.
     if plan.workers() > 1 && !panic.job.path.is_empty() {
-        // A model that resets a static fails for no reason when another worker runs it too. That may
-        // leave the static spoilt, in which case the first execution no longer passes either.
+        // A model that resets a static can fail spuriously when another worker runs it at the same
+        // time. So run the failed job again alone. First rerun the first execution, which passed:
+        // if it now fails, the static has been corrupted.
         let is_sound = worker().run(&Job::whole_tree(), 1).is_ok();
         match is_sound.then(|| worker().run(&panic.job, panic.passed + 1)) {
             Some(Err(alone)) if alone.message() == panic.message() => panic = alone,

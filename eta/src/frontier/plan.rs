@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::shard::Shard;
 use crate::live::{setting, stop};
 
-/// More workers than this are a slip of the finger.
+/// A larger `ETA_JOBS` is taken to be a typing mistake.
 const MOST_JOBS: usize = 1024;
 
 /// How the environment asks for a search to be divided.

@@ -1,9 +1,9 @@
 //! Decides how far a model can be divided without a change to its test's verdict.
 //!
 //! A test may expect its model to panic, or look afterwards at what the executions have stored. A
-//! part of the search would then fail it for no reason. To find out, the test is *rehearsed*: run in
-//! another process with its models skipped. One that passes even so asks for no execution in
-//! particular.
+//! part of the search would then fail it for no reason. To find out, the test is *rehearsed*: run
+//! in another process with its models skipped. If it still passes, it depends on no particular
+//! execution, and its search is safe to divide.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
@@ -45,7 +45,7 @@ impl Plan {
             objection.is_none()
         };
 
-        // The explorer has its threads without the variable too.
+        // The explorer uses several threads even without `ETA_JOBS`, so there is nothing to permit.
         if tool != Tool::Explorer && self.workers() > 1 {
             let objection = has_limit().or_else(is_lost).or_else(needs_all);
             self.jobs = self.jobs.filter(|_| permits("ETA_JOBS", objection));
@@ -79,19 +79,22 @@ const NEEDS_ALL: &str =
 pub(super) struct Test {
     rehearsal: OnceCell<Rehearsal>,
     said: RefCell<BTreeSet<String>>,
-    /// Set once other processes have decided it.
+    /// Set once copies of the test in other processes have passed or failed.
     pub settled: OnceCell<Settled>,
 }
 
 pub(super) enum Settled {
-    /// It has passed there with all its models, so they are skipped here. With what it reported.
+    /// The test passed in other processes with all its models, so this process skips them. Holds
+    /// what those processes reported.
     Passed(Vec<Report>),
-    /// It failed there after a part of a search, which only a whole run can confirm.
+    /// The test failed in another process after only a part of a search. Only a whole run can tell
+    /// whether that is a real failure.
     MustRunWhole,
 }
 
 impl Test {
-    /// Not by its name, which helper threads of several tests may share.
+    /// The state of the test on this thread. It is not looked up by the thread's name, which the
+    /// helper threads of several tests may share.
     pub(super) fn of_this_thread() -> Rc<Self> {
         thread_local!(static TEST: Rc<Test> = Rc::default());
         TEST.with(Rc::clone)
@@ -113,7 +116,8 @@ struct Rehearsal {
 }
 
 impl Rehearsal {
-    /// A test that cannot be started again comes to no model.
+    /// Rehearses the test. If it cannot be started again, the result has no models, so nothing is
+    /// divided.
     fn of(run: &Run) -> Self {
         // A thread without a name could belong to any test.
         if std::thread::current().name().is_none() {

@@ -1,4 +1,4 @@
-//! Hands a frontier out to workers, a slice at once, until it is empty.
+//! Hands a frontier's jobs out to workers, for a slice of runs at a time, until none is left.
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
@@ -228,7 +228,8 @@ impl<P: Clone, F> Team<P, F> {
         if let Some(only) = frontier.entries.first().filter(|_| state.is_in_order) {
             state.memory.see(totals.runs + 1, &only.job.forks());
         }
-        // The first landmark tells whether this run repeats an earlier one, and is worth a moment.
+        // Delay splitting until the first landmark, which tells whether an earlier run's size can
+        // serve as the estimate. It can only be seen while the search is in order.
         let awaits_landmark = state.is_in_order
             && state.memory.seen.is_empty()
             && self.began.elapsed() < WAIT_FOR_LANDMARK;
@@ -259,7 +260,8 @@ impl<P: Clone, F> State<P, F> {
         self.saved.frontier.is_empty() || self.saved.totals.executions >= self.limit
     }
 
-    /// How many runs should fit into `time`. The pace is trusted for three times the runs behind it.
+    /// How many runs should fit into `time` at the pace so far. It is at most three times the runs
+    /// that the pace was measured on.
     fn runs_within(&self, time: Duration) -> u64 {
         let runs = self.runs_here as f64 * time.div_duration_f64(self.time_here).min(3.0);
         (runs as u64).max(1)
@@ -278,7 +280,8 @@ impl<P: Clone, F> State<P, F> {
         }
         if !is_alone {
             // A job that runs past its known subtrees may take a child that another has marked too.
-            // That is noticed only between slices, so they are kept short beside the work done.
+            // That is noticed only between slices, so a slice is kept short relative to the work
+            // done so far, which limits what is repeated.
             let harmless = (entry.executions / 4).max(totals.runs / 200);
             runs = runs.min(entry.job.subtrees().max(harmless));
         }
@@ -330,7 +333,8 @@ impl Keeper<'_> {
         if state.is_done() {
             return Ok(());
         }
-        // A turn counts only once it is over.
+        // A turn saves only at its end, since its work counts only once the rest of the test has
+        // passed.
         if now >= self.next_save && !Role::is_taking_a_turn() {
             self.save(&mut state).map_err(Stopped::Refused)?;
             self.next_save = now + SAVE_EVERY.max(50 * now.elapsed());

@@ -10,13 +10,14 @@ use std::str::FromStr;
 use super::set::Frontier;
 use super::worker::{Totals, Worker};
 
-/// The runs that all shards share, and how many more for each shard that there is. They make enough
-/// subtrees to deal, and find the marks near the root, whose subtrees several shards would repeat.
+/// The length of the *prelude*, which every shard runs before the subtrees are dealt: a number of
+/// runs, and how many more for each shard. It must yield enough subtrees to deal. It also finds the
+/// children that get marked near the root, whose subtrees several shards would otherwise repeat.
 const PRELUDE: (u64, u64) = (500, 50);
 /// How many blocks of neighbouring subtrees a shard gets. Neighbours tend to mark the same children,
 /// so fewer blocks repeat less work, and more blocks share it out more evenly.
 const BLOCKS: usize = 32;
-/// The prelude grows with their number.
+/// The number of shards is limited, because the prelude that each one runs grows with it.
 const MOST_SHARDS: usize = 256;
 
 /// One of `count` parts. They are numbered from 1.

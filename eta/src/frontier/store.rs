@@ -26,7 +26,7 @@ pub(super) struct Saved<P> {
     pub frontier: Frontier<P>,
 }
 
-/// A path means something only to the very model that it came from.
+/// Identifies the model that a search was saved from. Its paths mean nothing for any other.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Identity {
     pub build: String,
@@ -44,7 +44,7 @@ struct File<I, S> {
 
 pub(super) enum Loaded<P> {
     Nothing,
-    /// With what is different.
+    /// The saved search is of another model. The text says what differs.
     Outdated(&'static str),
     Found(Saved<P>),
 }

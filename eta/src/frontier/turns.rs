@@ -13,12 +13,14 @@ use super::plan::Plan;
 use super::rehearsal::{Settled, Test};
 use crate::live::{Again, Progress, Report, Role, Run, same_test, stop};
 
-/// A test that is killed loses its current turn. Each is three times as long as all before it.
+/// The bounds on a turn's length, which is three times that of all the turns before it. Short turns
+/// lose less when the test is killed, and long ones start fewer processes.
 const SHORTEST: Duration = Duration::from_secs(1);
 const LONGEST: Duration = Duration::from_secs(60);
 
-/// What the test reported in the other processes in which it has passed, if `plan` or an earlier
-/// model has left it to those. If they have failed it, `plan` becomes that of a whole run.
+/// Runs the test in turns, if `plan` has a shard or a folder to resume from and no earlier model of
+/// the test has done so. Returns what the turns reported if the test passed in them, and the caller
+/// then skips its model. If it did not pass, `plan` is reset to a whole run in this process.
 #[track_caller]
 pub(crate) fn passed_in_turns(
     plan: &mut Plan,
@@ -102,7 +104,7 @@ fn take_turns(plan: &Plan, run: &Run, progress: &Progress) -> Settled {
     }
 }
 
-/// Lets a copy of the test decide it, with one worker and with statics that no other has touched.
+/// Runs the test again in a new process, with one worker and fresh statics, and takes its verdict.
 #[cfg(any(feature = "loom", feature = "shuttle"))]
 #[track_caller]
 pub(super) fn run_alone(run: &Run) -> Vec<Report> {

@@ -11,11 +11,12 @@ use crate::live::OverBudget;
 
 /// Runs executions of one model. It keeps nothing of a job between two calls.
 pub(crate) trait Worker {
-    /// What it needs to know about a point of choice in order to pass it again.
+    /// What it needs to know about a point of choice in order to replay it.
     type Point: Clone + Send + Serialize + DeserializeOwned;
     type Failure: Send;
 
-    /// The runs after which a job is given back. So many that handing it out costs little beside them.
+    /// The most runs before a job is given back. It should be large enough that handing a job out
+    /// costs little in comparison.
     const LONGEST_SLICE: u64;
 
     /// Goes on with `job` for `runs` runs, or until nothing is left of it. The result must depend on
@@ -40,7 +41,8 @@ pub(crate) trait Worker {
 /// The outcome of [`Worker::run`].
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Slice<P> {
-    /// At the run that would have come next, with the children marked meanwhile.
+    /// What is left of the job: its path is that of the next run, and includes the children marked
+    /// during this slice.
     pub rest: Option<Job<P>>,
     pub totals: Totals,
 }

@@ -39,7 +39,8 @@ impl Role {
                 Role::Alone,
             ];
             let role = all.into_iter().find(|role| name == *role.name())?;
-            // The input ends when the test that started us does, however it does.
+            // Standard input is a pipe from the parent test. It closes however the parent ends, and
+            // then this process must end too.
             thread::spawn(|| {
                 let _ = io::copy(&mut io::stdin(), &mut io::sink());
                 process::exit(1)

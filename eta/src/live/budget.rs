@@ -39,7 +39,8 @@ impl Budget {
                 "ETA_BUDGET=`{text}` is not a duration such as 90s or 10m: {why}"
             )),
         };
-        // A turn is for a whole test. If another can follow, whoever gives them decides when to give up.
+        // In a turn, all of the test's models share the budget. If the search is saved for another
+        // turn, the parent decides when to give up.
         if Report::is_wanted() {
             (budget.used, budget.gives_up) = (FIRST_RUN.elapsed(), setting("ETA_RESUME").is_none());
         }
@@ -83,7 +84,7 @@ impl Budget {
 #[derive(Clone, Debug)]
 pub(crate) struct OverBudget {
     pub(super) limit: Duration,
-    /// With those of the runs that this one went on from.
+    /// The time spent, including that of the earlier runs that this one resumed.
     pub(super) seconds: f64,
     pub(super) executions: u64,
     pub(super) left: Option<TimeLeft>,

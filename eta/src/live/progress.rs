@@ -83,7 +83,8 @@ impl Progress {
         Sampler::new(self.is_unbounded)
     }
 
-    /// For a run that can go on later. None of its time is wasted, so it uses its whole budget.
+    /// Notes that the search is saved in `file`. None of its time is then wasted, so it uses its
+    /// whole budget even if it cannot finish.
     pub(crate) fn is_saved_in(&mut self, file: &Path) {
         self.saved_in = Some(file.into());
         self.budget.iter_mut().for_each(Budget::never_give_up);

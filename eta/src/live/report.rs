@@ -34,7 +34,7 @@ pub(crate) enum Report {
     Disturbed,
     OverBudget {
         executions: u64,
-        /// With those of the runs that this one went on from.
+        /// The time spent, including that of the earlier runs that this one resumed.
         seconds: f64,
         left: Option<TimeLeft>,
         /// Whether the next run will go on from here.
@@ -49,7 +49,8 @@ impl Report {
         setting(Self::VARIABLE).is_some()
     }
 
-    /// Stops the test if it cannot: `eta run` would take an unfinished test for one that has ended.
+    /// Appends this report to the file, if one is named. A failure to write stops the test, since
+    /// `eta run` would otherwise take an unfinished test for one that has ended.
     pub(crate) fn send(&self) {
         let Some(path) = setting(Self::VARIABLE) else {
             return;

@@ -21,7 +21,8 @@ pub(crate) struct Run {
     pub call: u32,
     /// The type of the model. That of a closure has the name of the function around it.
     pub model: &'static str,
-    /// A closure that captures a value may be another model each time, or store what it sees.
+    /// The model's closure captures a value. It may then be a different model on each call, or
+    /// store results for its test.
     pub captures: bool,
     place: &'static Location<'static>,
 }

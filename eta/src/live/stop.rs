@@ -11,7 +11,7 @@ use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use super::process::{program_name, test_name};
 
-/// That of Rust's test harness when a test has failed.
+/// The exit status of Rust's test harness when a test has failed.
 const FAILURE: c_int = 101;
 
 // The standard library has no way to run something at exit, and the harness calls us no more.

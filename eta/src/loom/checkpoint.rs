@@ -21,7 +21,7 @@ struct Checkpoint {
     exploring: bool,
     skipping: bool,
     exploring_on_start: bool,
-    /// Ours, and passed over by loom.
+    /// A field that eta adds, and that loom ignores.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     replays: Option<Replay>,
 }
@@ -31,7 +31,7 @@ struct Checkpoint {
 pub(super) struct Replay {
     model: String,
     call: u32,
-    /// The executions from the checkpoint on that come before it.
+    /// How many executions to run from the checkpoint before the one to replay.
     pub executions_before: u64,
     #[serde(skip)]
     pub preemption_bound: Option<usize>,

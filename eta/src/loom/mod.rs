@@ -110,7 +110,8 @@ where
         builder.checkpoint_file = None;
         if replay.is_of(&run) {
             replay::run(&builder, &f, &run, replay, job);
-            // A change may only have moved the bug, or the variable may have been left set.
+            // Go on to the whole search. An edit may only have moved the bug, or
+            // `LOOM_CHECKPOINT_FILE` may have been left set by mistake.
             progress.note("the replayed execution passes, so all are explored");
         }
     }

@@ -62,7 +62,8 @@ impl Trail {
                     && let Ok(Some(trail)) = TRAIL.try_with(|trail| trail.borrow().clone())
                     && PANICS.replace(PANICS.get() + 1) == 1
                 {
-                    // A thread of the model has too small a stack.
+                    // Use a new thread, because the stack of a model's thread is too small for
+                    // this.
                     let _ = thread::spawn(move || trail.offer_replay()).join();
                 }
             }));

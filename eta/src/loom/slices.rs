@@ -23,7 +23,7 @@ pub(super) struct Slices<'a, F> {
     builder: &'a Builder,
     model: &'a Arc<F>,
     run: &'a Run,
-    /// That of the test's thread, for the other workers.
+    /// The logger of the test's thread, which the other workers use too.
     logger: Dispatch,
     /// Making a folder for each slice would cost more than a short slice does.
     spare_folders: Mutex<Vec<TempDir>>,
@@ -46,7 +46,8 @@ impl<F: Fn() + Send + Sync + 'static> Model for Slices<'_, F> {
 
     fn run(&self, job: &Job<Point>, executions: u64, begun: &Arc<AtomicU64>) -> Option<Job<Point>> {
         let mut builder = copy_of(self.builder);
-        // loom's own check goes by the capacity of a vector, which is larger when it is loaded.
+        // Enforce `max_branches` ourselves. loom compares with a vector's capacity, which is larger
+        // once the path has been loaded from a checkpoint.
         assert!(
             job.path.len() <= builder.max_branches,
             "Model exceeded maximum number of branches."
@@ -80,11 +81,13 @@ impl<F: Fn() + Send + Sync + 'static> Model for Slices<'_, F> {
                 model();
             });
         });
-        // Some file systems write a file to disk at once if it is overwritten.
+        // Remove the file after reading it: some file systems flush a file to disk whenever it is
+        // overwritten, which is slow.
         let written = fs::read(&file).and_then(|json| fs::remove_file(&file).map(|()| json));
         let rest = match written {
             Ok(json) => Some(checkpoint::parse(&json).unwrap_or_else(|why| stop(why))),
-            // Had the folder been cleared away, no file would not mean that the job is finished.
+            // No checkpoint means that the job is finished, unless somebody has removed the whole
+            // folder.
             Err(error) if error.kind() == io::ErrorKind::NotFound && scratch.path().exists() => {
                 None
             }

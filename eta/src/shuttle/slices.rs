@@ -20,7 +20,7 @@ pub(super) struct Slices<F> {
 }
 
 impl<F: Fn() + Send + Sync + 'static> Model for Slices<F> {
-    /// A child is a position among the runnable tasks, which needs no more to be said.
+    /// A child is an index into the runnable tasks, so a point of choice needs no data.
     type Point = ();
 
     fn run(&self, job: &Job<()>, executions: u64, begun: &Arc<AtomicU64>) -> Option<Job<()>> {

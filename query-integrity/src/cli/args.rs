@@ -1,4 +1,4 @@
-//! The command line. One written for the Java tool works unchanged.
+//! The command line. A command line written for the Java tool works unchanged.
 
 use std::ffi::OsString;
 use std::num::NonZero;

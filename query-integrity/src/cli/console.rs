@@ -78,7 +78,8 @@ impl Console {
         keys: Value,
     ) -> Result<(), String> {
         let report = evidence.report.to_string();
-        // No engine that the command knows is Rust code in this process, so a panic is a fault of ours.
+        // The command runs no engine as Rust code in this process, so a panic is our own bug and
+        // not a finding.
         if let Some(Fault::Panic { .. }) = evidence.fault {
             return Err(report);
         }
@@ -180,7 +181,8 @@ impl Console {
             ..
         } = totals;
         let (violations, mut status) = (outcomes.violated, outcomes.status(error.is_some()));
-        // A list with too few rows has been reached and understood, so the call was right.
+        // An API with too few rows to check was still reached and understood. That is status 3, not
+        // a wrong call.
         if requests.is_some() && error.is_none() && status == Status::Failed {
             status = Status::Incomplete;
         }

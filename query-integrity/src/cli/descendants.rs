@@ -19,7 +19,8 @@ mod linux {
 
     use rustix::process::{self, Pid, Signal, WaitOptions};
 
-    /// How long they get to end by themselves. After as long again, whatever is left is beyond our rights.
+    /// How long descendants get between SIGTERM and SIGKILL. After as long again we give up, since
+    /// we evidently may not kill what is left.
     const TIME_TO_END: Duration = Duration::from_secs(2);
 
     /// From now on, a descendant whose parent ends becomes a child of this process.

@@ -58,7 +58,7 @@ impl MongoDb {
         self.connect_to(None).await
     }
 
-    /// With a `member`, to that one alone.
+    /// Connects as the URL says or, given a `member` of the cluster, directly to that one.
     async fn connect_to(&self, member: Option<&str>) -> Result<Client> {
         let mut options = self.options().await?;
         // The URL's address may be the only one under which the member can be reached from here.
@@ -137,7 +137,8 @@ impl Target for MongoDb {
             }
             Cluster::Sharded(Ok(members)) => {
                 self.add_copies(source, members, &mut contents).await;
-                // The router stores nothing, so the audit goes through it only for want of a shard.
+                // A router stores nothing. If every shard was reached, treat its collections as
+                // views, which get random checks but no audit.
                 if contents.unreached.is_empty() {
                     for object in &mut contents.objects[..shown] {
                         object.kind = ObjectKind::View;

@@ -16,7 +16,8 @@ use crate::interrupt;
 use crate::subject::Result;
 
 const TIME_TO_START: Duration = Duration::from_secs(60);
-/// A server that has answered, and now runs on without doing so for this long, is stopped and started again.
+/// A server that has answered before, and is still running but has not answered for this long, is
+/// stopped and started again.
 const TIME_TO_RECOVER: Duration = Duration::from_secs(20);
 const TICK: Duration = Duration::from_millis(50);
 /// How many of the last lines of its output an error quotes, and how many characters of each.
@@ -120,7 +121,7 @@ impl Keeper {
 
 impl Drop for Keeper {
     fn drop(&mut self) {
-        // This closes its input first.
+        // `wait` first closes the keeper's standard input, which tells it to stop the server.
         let _ = self.process.wait();
     }
 }

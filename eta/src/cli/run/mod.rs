@@ -58,7 +58,7 @@ fn run_suite(args: &Run) -> Result<Suite, String> {
     let mut suite = Suite::open(&program, program.list(filters)?)?;
     let give_turn = |name: &str, test: &mut Test, turn| {
         let attempt = program.attempt(name, turn, time_left())?;
-        // Ctrl-C reaches the test too, which has not failed for that.
+        // Ctrl-C also kills the test, and that must not be recorded as its failure.
         if !IS_ENDED.load(Relaxed) {
             test.update(&attempt);
             summary::announce(name, test, &attempt);
@@ -78,7 +78,8 @@ fn run_suite(args: &Run) -> Result<Suite, String> {
     if suite.unfinished().next().is_some() {
         return Ok(suite);
     }
-    // What a test reads may have changed since it passed in an earlier run.
+    // Run the quick tests that passed in an earlier run once more, since what they read may have
+    // changed.
     for name in turns::worth_repeating(suite.tests()) {
         let mut again = Test::default();
         if !time_left().is_zero() {

@@ -40,13 +40,13 @@ pub(super) enum Verdict {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Test {
     pub verdict: Verdict,
-    /// Of all its turns.
+    /// The time of all its turns together.
     pub seconds: f64,
     /// The seconds of the last turn, if the next must start from the beginning again.
     pub lost: Option<f64>,
     /// `None` for a test that has not used eta.
     pub executions: Option<u64>,
-    /// The time behind the executions of the search that it is in, and what that has left.
+    /// The seconds spent on its current search, and the estimate of what is left of that.
     pub estimate: Option<(f64, TimeLeft)>,
     /// It passed at a limit of its own, or as a shard.
     pub is_partial: bool,
@@ -145,7 +145,8 @@ impl Suite {
             record,
             chosen,
         };
-        // Passes are kept for the sake of unfinished tests. With none, nothing would be checked.
+        // Earlier passes are kept only so that unfinished tests get the time. If all have passed,
+        // start over, or this run would check nothing.
         if suite.unfinished().next().is_none() {
             suite.forget_passes();
         }

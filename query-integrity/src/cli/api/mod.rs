@@ -23,7 +23,8 @@ use crate::report::counted;
 use crate::runner;
 use crate::subject::{Fault, Why};
 
-/// For each hundred rows of a list that is read whole, since more rows take more pages.
+/// The default budget of requests. A list that is read whole gets this much for each hundred of its
+/// rows, since more rows take more pages.
 const REQUESTS_PER_MINUTE: f64 = 2000.0;
 /// The part of a list's time and requests that the probe may have.
 const FOR_THE_PROBE: f64 = 0.5;
@@ -150,7 +151,8 @@ impl Run<'_> {
         List::new(description, self.line.clone())
     }
 
-    /// Runs `work` on the first of `lists` that are left, and tells it how many requests it may send.
+    /// Runs `work` for one list, within an equal share of the time that is left for the remaining
+    /// `lists`. It is told how many requests it may send.
     fn with_its_share<T>(&mut self, lists: usize, work: impl FnOnce(&mut Self, u64) -> T) -> T {
         let requests = (self.args.time.as_secs_f64() / 60.0).max(1.0) * REQUESTS_PER_MINUTE;
         let end = Instant::now().checked_add(interrupt::time_left() / lists as u32);
@@ -161,7 +163,7 @@ impl Run<'_> {
         done
     }
 
-    /// Probes a list and checks it. If the URL is none, it says why.
+    /// Probes a list and checks it. If the URL turns out not to be a list, returns the reason.
     fn learn(
         &mut self,
         mut list: List,
@@ -207,7 +209,8 @@ impl Run<'_> {
             .map(|()| None)
     }
 
-    /// `unfinished` is there for a list that was probed, and says what was still being looked for.
+    /// Checks a described list. `unfinished` is `Some` if the list was probed, and names what the
+    /// probe had no time to look for.
     fn check(
         &mut self,
         list: List,

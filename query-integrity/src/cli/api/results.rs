@@ -26,9 +26,9 @@ pub(super) struct Part {
 }
 
 pub(super) struct Failure {
-    /// That of its report.
+    /// The number of its report.
     pub(super) number: usize,
-    /// It looks like the one that has that report.
+    /// It looks like the failure in that report, and has no report of its own.
     pub(super) is_a_repeat: bool,
     pub(super) headline: String,
     pub(super) report: String,
@@ -36,15 +36,16 @@ pub(super) struct Failure {
 
 struct Check {
     part: Part,
-    /// What held is the number of cases.
+    /// `Held` has the number of cases.
     outcome: Outcome<u64, Failure>,
-    /// If it was not checked, the run is no pass.
+    /// The user asked for this part, so leaving it unchecked keeps the run from passing.
     is_owed: bool,
 }
 
 pub(super) struct Results {
     pub(super) title: String,
-    /// Nobody asked for the parts of a list that was probed, so one with nothing to check is no gap.
+    /// The description came from the probe. The user did not ask for its parts by name, so a part
+    /// with nothing to check is not a gap.
     pub(super) is_probed: bool,
     checks: Vec<Check>,
     /// The reports that were printed.
@@ -102,7 +103,8 @@ impl Results {
         });
     }
 
-    /// For what the probe was still looking for. Its guesses are a sample, so that is no gap.
+    /// Lists something that the probe had no time to look for. Its guesses are only a sample, so
+    /// this is not a gap.
     pub(super) fn add_unfinished(&mut self, what: &str) {
         let outcome = Outcome::Unchecked(Gap::new("", Why::TimeRanOut));
         self.checks.push(Check {
@@ -116,10 +118,12 @@ impl Results {
         self.add(part, Outcome::Unchecked(Gap::new("", why)));
     }
 
-    /// A part has several tasks. A failure in any counts, then a gap that is owed, then what held.
+    /// Adds the outcome of one of a part's tasks. The part shows the worst of them: a failure, then
+    /// a gap that keeps the run from passing, then what held.
     pub(super) fn add(&mut self, part: &Part, outcome: Outcome<u64, Failure>) {
         let is_owed = match &outcome {
-            // Combinations are a sample, and a run with a failure is no pass anyway.
+            // Combinations are only a sample. `Damaged` means that others like it have failed, so
+            // the run fails anyway.
             Outcome::Unchecked(_) if part.kind == "together" => false,
             Outcome::Unchecked(Gap {
                 why: Why::Damaged, ..
@@ -153,7 +157,7 @@ impl Results {
         let is_worse = rank(&new) > rank(check);
         match (&mut check.outcome, &new.outcome) {
             (Outcome::Held(cases), Outcome::Held(more)) => *cases += more,
-            // Each report keeps its line.
+            // Two different reports on one part each get a line.
             (Outcome::Violated(first), Outcome::Violated(second))
                 if first.number != second.number =>
             {

@@ -12,13 +12,14 @@ use crate::runner::Session;
 use crate::subject::{Fault, Outcome, Why};
 
 impl<T: Target> Run<'_, T> {
-    /// Goes on with what earlier turns have left open. The error ends the run.
+    /// Audits the parts of a table that earlier rounds have not finished. An `Err` ends the whole
+    /// run.
     pub(super) fn audit(&self, results: &mut Results, depth: Depth) -> Result<(), String> {
         self.console
             .progress(&format!("auditing {}", results.title()));
         let mut session = match self.open(&results.object, Purpose::Audit) {
             Ok(session) => session,
-            // Unlike a session that has died, this is worth another try.
+            // Failing to open is worth another try in the next round, which `Lost` would prevent.
             Err(Fault::Lost(error)) => {
                 return self.give_up(results, Fault::Unknown(error), Check::is_open);
             }
@@ -59,7 +60,7 @@ impl<T: Target> Run<'_, T> {
                     results.explain(&why, Check::is_open);
                     return Ok(());
                 }
-                // The full look has more ways.
+                // Leave it open: the full audit has other methods to try.
                 Ok(Audit::NotChecked(Why::Unsupported(_) | Why::NoRights(_)))
                     if depth == Depth::Quick =>
                 {

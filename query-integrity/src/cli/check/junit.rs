@@ -19,8 +19,9 @@ use crate::subject::Outcome;
 const NAME: &str = "query-integrity";
 const VARIABLES_WITH_FILES: [&str; 4] = ["PGPASSFILE", "PGSSLROOTCERT", "PGSSLCERT", "PGSSLKEY"];
 
-/// The file of `--junit`. It is opened as a shell would, before the run and in place. So no old
-/// report outlasts a run that fails, and a link, a pipe or a file's mode stays what it is.
+/// The file of `--junit`. It is truncated in place before the run, as a shell's `>` would do. So a
+/// run that fails leaves no stale report, and a link, a pipe or the file's permissions are
+/// preserved.
 pub(in crate::cli) struct Junit {
     path: PathBuf,
     file: File,
@@ -46,7 +47,8 @@ impl Junit {
         })
     }
 
-    /// For a command line that cannot be read: the report of an earlier run, if it names one.
+    /// For a command line that cannot be parsed: opens the file that its `--junit` names, if that
+    /// holds a report of an earlier run, so that the stale report is replaced.
     pub(in crate::cli) fn left_over(words: &[OsString]) -> Option<Self> {
         let path = words
             .windows(2)
@@ -116,7 +118,7 @@ fn inputs(args: &Args) -> Vec<PathBuf> {
     inputs
 }
 
-/// Neither has to exist.
+/// Whether two paths name the same file. Neither has to exist.
 pub(in crate::cli) fn is_same_file(a: &Path, b: &Path) -> bool {
     #[cfg(unix)]
     if let (Ok(a), Ok(b)) = (fs::metadata(a), fs::metadata(b)) {
@@ -132,7 +134,7 @@ pub(in crate::cli) fn is_same_file(a: &Path, b: &Path) -> bool {
     resolved(a).is_some_and(|a| Some(a) == resolved(b))
 }
 
-/// How an ordinary file starts.
+/// The first 200 bytes of `path` if it is a regular file, and otherwise nothing.
 fn start(path: &Path) -> String {
     let mut bytes = Vec::new();
     if path.is_file() {
@@ -180,7 +182,7 @@ fn test(results: &Results, check: &Check) -> TestCase {
     test
 }
 
-/// XML has no way to write control characters, nor these two.
+/// `text` made safe for XML, which cannot hold control characters, U+FFFE or U+FFFF.
 pub(in crate::cli) fn text(text: &str) -> String {
     printable(text)
         .replace('\u{fffe}', "\\ufffe")

@@ -30,9 +30,10 @@ use crate::subject::{Fault, Why};
 const TIME_FOR_A_TABLE: Duration = Duration::from_secs(60);
 /// In a shorter turn, connecting and sampling would be all that gets done.
 const SHORTEST_TURN: Duration = Duration::from_secs(1);
-/// Each round of audits takes up what the last has left open, and shares out this part of the
-/// remaining time. An audit that is cut off has to start again, so a short round gets the small
-/// tables out of the way. The quick ones are only for a run with `--time`.
+/// The rounds of audits: the depth of each, and the share of the remaining time that it divides
+/// among the tables. Each round takes up what the last one left unfinished. An audit that is cut
+/// off has to start again, so a short round first gets the small tables out of the way. The quick
+/// rounds run only with `--time`.
 const AUDIT_ROUNDS: [(Depth, f64); 5] = [
     (Depth::Quick, 1.0),
     (Depth::Quick, 1.0),
@@ -76,7 +77,8 @@ pub(super) fn run(
     ended
 }
 
-/// A sound catalogue alone is no result, unless it is all that was asked for.
+/// Fails if nothing was checked. Checking only the engine's own catalogue does not count, unless
+/// the user asked for just that.
 fn require_a_result(all: &[Results]) -> Result<(), String> {
     let is_a_result = |check: &Check| check.why().is_none();
     let mut own = Vec::from_iter(all.iter());
@@ -136,7 +138,8 @@ fn check_all(
         }
         Err(fault) => return Err(fault.into_message()),
     };
-    // SQLite's connections in one process share their lock, so two would never let go of it.
+    // SQLite's connections in one process share one file lock. Two threads could keep it held all
+    // the time, and starve a writer.
     if !contents.blocks_writers {
         run.threads = args.threads.unwrap_or(1);
     }
@@ -291,7 +294,7 @@ impl<T: Target> Run<'_, T> {
     }
 
     fn open(&self, object: &Object, purpose: Purpose) -> Result<Session<'_, T::Sampled>, Fault> {
-        // A session would keep only the fault's message.
+        // `Session::open` returns only an error's message, so keep the `Fault` itself on the side.
         let (object, refusal) = (object.clone(), Rc::new(Cell::new(None)));
         let kept = refusal.clone();
         let open = async move || {
@@ -307,8 +310,8 @@ impl<T: Target> Run<'_, T> {
         }
     }
 
-    /// Gives `fault` as the reason for the `picked` gaps, unless it is time that has run out. The
-    /// error says that the database itself is gone.
+    /// Records `fault` as the reason for the `picked` gaps, unless the time has run out. Returns an
+    /// error if the database itself no longer answers.
     fn give_up(
         &self,
         results: &mut Results,

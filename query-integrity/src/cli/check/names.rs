@@ -59,9 +59,9 @@ pub(super) fn select(
     Ok(objects)
 }
 
-/// The first of these that finds anything counts: the name as it is shown, another spelling of it,
-/// the same as SQL would read it, a glob among the user's own objects,
-/// and a glob among all.
+/// The indexes of the objects that `wanted` names. The first of these that finds anything counts:
+/// the name as it is shown, another spelling of it, the name as SQL would read it, a glob among the
+/// user's own objects, and a glob among all.
 fn matching(objects: &[Object], wanted: &str) -> Vec<usize> {
     let any = |object: &Object, test: &dyn Fn(&str) -> bool| {
         test(&object.name) || object.other_names.iter().any(|name| test(name))
@@ -127,7 +127,8 @@ fn unquoted(name: &str) -> String {
     name.replace('"', "")
 }
 
-/// The arguments that would accept the gaps, and as little else as can be.
+/// The `--skip` arguments that would accept this run's gaps, while skipping as little else as
+/// possible.
 pub(super) fn to_skip(all: &[Results]) -> Vec<String> {
     // In MongoDB, the indexes of two collections may have one name.
     let mut owners = HashMap::<&str, HashSet<&str>>::new();

@@ -54,7 +54,7 @@ impl Caller for Cases<'_> {
 }
 
 impl<T: Target> Run<'_, T> {
-    /// The error ends the run.
+    /// Runs the random checks of each relation on one table. An `Err` ends the whole run.
     pub(super) fn check_at_random(&self, results: &mut Results) -> Result<(), String> {
         self.console
             .progress(&format!("sampling {}", results.title()));
@@ -62,7 +62,8 @@ impl<T: Target> Run<'_, T> {
             |check: &Check| !check.is_of_the_audit() && check.why() == Some(&Why::TimeRanOut);
         let mut session = match self.open(&results.object, Purpose::RandomChecks) {
             Ok(session) => session,
-            // The file may be what is wrong, and then the other collections must not make up for it.
+            // The filter file may be at fault, so end the run. Otherwise other collections could
+            // make it pass.
             Err(fault) if self.source.filters.is_some() && !interrupt::is_requested() => {
                 return Err(self.about(results, fault.message()));
             }

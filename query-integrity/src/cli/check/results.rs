@@ -31,12 +31,12 @@ pub(super) struct Check {
 #[derive(Clone, PartialEq)]
 pub(super) enum What {
     Part(Part),
-    /// All the parts, while they are not known.
+    /// Stands for all of the object's parts, until they have been listed.
     Audit,
     Relation(Relation),
-    /// All the relations, while none has been tried.
+    /// Stands for all of the relations, until the random checks begin.
     RandomChecks,
-    /// The catalogue or the sample. It is listed only if it is damaged.
+    /// Reading the catalogue or the sample of rows. It is listed only if that meets damage.
     Reading,
 }
 
@@ -46,7 +46,7 @@ pub(super) enum Extent {
     Whole(u64),
     /// What the text describes.
     Sampled(String),
-    /// The same, by a quick look, after which a full one is due.
+    /// Like `Sampled`, from a quick audit. A full audit is still due.
     Glanced(String),
     Cases(u64),
 }
@@ -125,14 +125,14 @@ impl Check {
         self.is_open() && (depth == Depth::Full || !self.has_held())
     }
 
-    /// Whether another turn at the audit may come further.
+    /// Whether this is a part of the audit that another round could get further with.
     pub(super) fn is_open(&self) -> bool {
         self.is_of_the_audit()
             && match &self.outcome {
                 Outcome::Held(extent) => matches!(extent, Extent::Glanced(_)),
                 Outcome::Violated(_) => false,
                 Outcome::Unchecked(Gap { why, .. }) => match why {
-                    // It may have been our reading that brought the server down.
+                    // Do not retry: it may have been our reading that brought the server down.
                     Why::Failed(Fault::Lost(_)) => false,
                     Why::Failed(Fault::Hindered(Hindrance::TimeLimit, _)) => false,
                     Why::TimeRanOut | Why::Locked(_) | Why::Changed | Why::Failed(_) => true,
@@ -227,7 +227,8 @@ impl Results {
             || check.part().is_some_and(|part| part.is_the_engines_own)
     }
 
-    /// Whether `check` is a gap in what the audit is for. Any other gap is only listed.
+    /// Whether `check` is a part of the audit that should have been checked and was not. Any other
+    /// gap is only listed, and does not affect the exit status.
     pub(super) fn lacks(&self, check: &Check) -> bool {
         match check.why() {
             None | Some(Why::Empty(_)) => false,
@@ -236,7 +237,7 @@ impl Results {
         }
     }
 
-    /// Whether `check` is such a gap, and the user has not accepted it.
+    /// Whether the audit `lacks` this check, and the user has not accepted that with `--skip`.
     pub(super) fn owes(&self, check: &Check) -> bool {
         self.lacks(check) && check.why() != Some(&Why::Skipped)
     }

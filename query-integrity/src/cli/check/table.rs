@@ -72,7 +72,7 @@ fn record(results: &Results, check: &Check) -> Value {
     record
 }
 
-/// These words are part of the format.
+/// The value of `why` in JSON Lines. These words are part of the format, and must not change.
 pub(in crate::cli) fn word(why: &Why) -> &'static str {
     match why {
         Why::TimeRanOut => "time",

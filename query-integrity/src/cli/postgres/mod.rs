@@ -48,15 +48,16 @@ struct Attempt {
 
 pub(super) struct Connection {
     pub(super) client: Client,
-    /// It is dropped after the client, and so sees that the session is over.
+    /// Declared after the client so that it is dropped after it, and can then close the session.
     _traffic: Traffic,
     tls: MakeTlsConnector,
 }
 
 type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
 
-/// The driver's task. Its runtime may end before it has said goodbye, and the server would log an
-/// error for each connection. So it gets a last turn when it is dropped.
+/// The driver's background task. The runtime may shut down before the task has sent the server its
+/// `Terminate` message, and the server would log an error for each connection. So the task is
+/// polled once more when this is dropped.
 struct Traffic(Arc<Mutex<Option<Task>>>);
 
 impl Traffic {
@@ -156,7 +157,8 @@ impl Server {
         })
     }
 
-    /// For a hunt or a replay, whose settings and temporary tables last as long as the session.
+    /// Connects, and refuses a pooler that shares sessions. A hunt or a replay makes settings and
+    /// temporary tables that last as long as the session.
     pub(super) async fn connect_directly(&self) -> Result<Connection, String> {
         let mut connection = self.connect().await.map_err(Fault::into_message)?;
         if self.is_pooled.get().is_none()

@@ -1,4 +1,5 @@
-//! Notices a pooler that hands sessions from client to client, and sets nothing to do so.
+//! Detects a pooler that hands one server session to several clients. It only reads, since a
+//! setting would leak to those clients.
 
 use std::time::Duration;
 
@@ -9,7 +10,8 @@ use crate::sql::Engine;
 pub(super) const REFUSAL: &str = "a pooler shares this server's sessions between clients, who would get the settings and \
 the temporary tables of a hunt or a replay: connect to the server itself";
 
-/// Which of two clients asks next. It is irregular, so as not to keep step with a pool that takes turns.
+/// Which of two clients asks next. The pattern is irregular, so that a round-robin pool cannot
+/// happen to give each client the same session every time.
 const TURNS: [usize; 12] = [0, 0, 1, 0, 1, 1, 1, 0, 0, 0, 1, 0];
 /// A pool that gives each client a session of its own may have none left for the second.
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -43,7 +43,7 @@ const VARIABLES: [(&str, &str); 30] = [
     ("service", "PGSERVICE"),
 ];
 
-/// The settings that we do not have, each with the values that ask for nothing.
+/// The settings that we do not support, each with the values that are safe to ignore.
 const UNSUPPORTED: [(&str, &[&str]); 10] = [
     ("sslcertmode", &["allow"]),
     ("sslcompression", &["0"]),
@@ -117,7 +117,8 @@ impl Settings {
             ]
             .contains(&key.as_str())
         });
-        // The driver has another name for the one, and counts the other in seconds.
+        // The driver calls `keepalives_count` by another name, and takes `tcp_user_timeout` in
+        // seconds where libpq takes milliseconds.
         if let Some(count) = values.remove("keepalives_count") {
             values.insert("keepalives_retries".to_owned(), count);
         }

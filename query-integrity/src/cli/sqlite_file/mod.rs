@@ -24,13 +24,15 @@ const LONGEST_WAIT: Duration = Duration::from_millis(200);
 const INSTRUCTIONS: i32 = 10_000;
 
 pub(super) struct SqliteFile {
-    /// Those that are not in use. A new one has to read the whole schema first.
+    /// Idle connections, kept for reuse because a new one has to read the whole schema first.
     idle: Mutex<Vec<Connection>>,
-    /// What is read, for looking at its locks. It is closed after the connections, since that
-    /// releases every lock that this process has on it, SQLite's too.
+    /// The database file, kept open to inspect its locks. It must be closed after the connections,
+    /// because closing any descriptor of a file releases all of this process's locks on it,
+    /// SQLite's too.
     watched: Arc<File>,
     has_pages: bool,
-    /// It is tried once a statement has given way.
+    /// A private copy, attempted once a statement has been interrupted for a writer. It holds
+    /// `None` if the attempt failed.
     copy: OnceLock<Option<Arc<SqliteFile>>>,
     place: Place,
 }
@@ -84,7 +86,7 @@ impl SqliteFile {
         }
     }
 
-    /// `connection` keeps writers out meanwhile.
+    /// Copies the database, while a read transaction on `connection` keeps writers out.
     fn copy(&self, connection: &Connection) -> Result<Arc<Self>> {
         let transaction = connection.unchecked_transaction()?;
         transaction.query_row("PRAGMA schema_version", [], |_| Ok(()))?;
@@ -131,7 +133,8 @@ impl Reader {
         *self.statement.lock().unwrap() = Statement::new();
         let connection = self.connection.as_mut().expect("it is in use");
         let rows = connection.run(sql).await;
-        // A virtual table may have turned the interrupt into a row.
+        // Check the flag and not the result: a virtual table may have turned the interrupt into a
+        // row.
         if self.statement.lock().unwrap().has_given_way {
             self.wants_a_copy = true;
             let message = "a long statement gave way to a writer".to_owned();
@@ -185,7 +188,8 @@ fn is_awaited(file: &File) -> bool {
     fcntl_getlk(file, &pending).is_ok_and(|lock| lock.is_some())
 }
 
-/// Only the short statements of the audit and the time limit protect a writer here.
+/// Outside Unix we cannot see a waiting writer. Only the audit's short statements and the time
+/// limit protect it.
 #[cfg(not(unix))]
 fn is_awaited(_: &File) -> bool {
     false

@@ -1,7 +1,8 @@
 //! Finds where a SQLite database can be read without leaving a trace: in place, or in a private copy.
 //!
-//! Even a reader makes the `-wal` and `-shm` files if they are not there, and they are then its own.
-//! And a journal that a crash has left must be rolled back before anything can be read.
+//! Even a reader creates the `-wal` and `-shm` files if they are missing, and they then belong to
+//! our user, which can lock the application out. And a journal that a crash has left must be rolled
+//! back before anything can be read.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
@@ -160,7 +161,8 @@ fn lock(file: &File, takes: bool) -> bool {
     } else {
         NonBlockingUnlock
     };
-    // Where there are no locks at all, the files' times have to do.
+    // On a file system without locks, go on as if we had one. The files' modification times then
+    // show whether they changed.
     !matches!(
         rustix::fs::fcntl_lock(file, operation),
         Err(Errno::AGAIN | Errno::ACCESS)
@@ -172,7 +174,9 @@ fn lock(_: &File, _: bool) -> bool {
     true
 }
 
-/// SQLite gives its files the database's mode and, if root runs it, the database's owner.
+/// Whether the database is too large to copy, and its owner could use the `-wal` and `-shm` files
+/// that we would leave. SQLite gives those the database's mode and, if root runs it, the database's
+/// owner.
 #[cfg(unix)]
 fn is_large_and_ours(path: &Path, file: &File) -> bool {
     use std::os::unix::fs::MetadataExt;

@@ -56,14 +56,16 @@ impl Tasks<'_, '_> {
     }
 
     pub(super) fn combinations(&mut self) -> Result<(), String> {
-        // Before anything is left to chance, each filter meets another, and each range its other end.
+        // Before the random combinations, pair each filter with some other one, and then with
+        // another on the same field, such as the other end of a range.
         for on_one_field in [false, true] {
             for at in self.sound.filters.clone() {
                 let pair = self.some_filters(Some(at), on_one_field);
                 let is_new = pair.len() > 1 && (!on_one_field || pair[0] < pair[1]);
                 if is_new && self.has_time() && self.sound.filters.contains(&at) {
                     let both = task(&TOGETHER, Relation::Algebra, filters(&pair));
-                    // In a long list, only the two ends of a range may leave an answer that is whole.
+                    // In a list too long to read whole, one bound alone may still give too many
+                    // rows. Both bounds together may be the only way to check `model`.
                     let is_needed = on_one_field && !self.checker.survey.is_whole;
                     let meant = is_needed.then(|| Task {
                         relation: Relation::Model,
@@ -79,7 +81,8 @@ impl Tasks<'_, '_> {
         }
         let (survey, mut fields) = (self.checker.survey.clone(), Vec::new());
         for at in self.sound.filters.clone() {
-            // A cursor or a link must carry each field's values, whatever the operator.
+            // Page once under a filter on each field, since a cursor or a link must preserve its
+            // value. One operator per field is enough.
             let field = &survey.list.description.filters[at].field;
             if self.can_page && self.has_time() && !fields.contains(&field) {
                 fields.push(field);
@@ -99,7 +102,7 @@ impl Tasks<'_, '_> {
             if let Some(task) = self.combination(round) {
                 self.combine(task)?;
             }
-            // One request is the look at whether the list has changed.
+            // One request does not count: it only checks whether the list has changed.
             idle_rounds = if self.checker.line().sent.get() > sent + 1 {
                 0
             } else {
@@ -109,7 +112,7 @@ impl Tasks<'_, '_> {
         Ok(())
     }
 
-    /// One of the sound ones, if there is any.
+    /// A random sort among those that have held, if there is any.
     fn a_sort(&mut self) -> Vec<SortChoice> {
         let sorts = &self.sound.sorts;
         Vec::from_iter((!sorts.is_empty()).then(|| self.dice.pick(sorts).clone()))
@@ -234,7 +237,8 @@ impl Tasks<'_, '_> {
         })
     }
 
-    /// Whatever was part of a failure is left out from then on, so that the next one is another.
+    /// Runs a combination. If it fails, its parts are left out from then on, so that any further
+    /// failure has another cause.
     fn combine(&mut self, mut task: Task) -> Result<(), String> {
         task.part = Part::new(TOGETHER.kind, &combined(&task));
         if self.checker.run(&task)? {

@@ -1,5 +1,6 @@
-//! Which checks a list gets. Each part is first checked alone, so that every one has its turn and a
-//! failure has an owner. What time is left goes to combinations of the parts that held.
+//! Which checks a list gets. Each part is first checked alone, so that every part is reached and a
+//! failure can be blamed on one of them. What time is left goes to combinations of the parts that
+//! held.
 
 mod combinations;
 
@@ -37,11 +38,12 @@ pub(super) fn run(checker: &mut Checker) -> Result<(), String> {
         checker,
     };
     for _ in 0..FIRST_LOOKS {
-        // An error comes again in the first check.
+        // Ignore an error here: the first check will meet it again, and report it.
         let _ = tasks.checker.survey.look_again();
     }
     tasks.plain_list()?;
-    // The filters are the most, so the others go first and are sure to have their turn.
+    // Filters are the most numerous, so they come last and cannot use up the time of the other
+    // parts.
     tasks.each_sort()?;
     tasks.each_other_part()?;
     tasks.each_filter()?;
@@ -53,7 +55,7 @@ struct Tasks<'a, 'c> {
     /// The parts that have not failed.
     sound: Focus,
     rules: Vec<String>,
-    /// The list with no parameter comes right in small pages.
+    /// Paging through the plain list in small pages has held, so other checks may use small pages.
     can_page: bool,
     spare_time: Duration,
     dice: Dice,
@@ -101,7 +103,8 @@ impl Tasks<'_, '_> {
             .is_none()
     }
 
-    /// Whether there are requests to spare for a check that the probe or a meaning makes all but needless.
+    /// Whether there are enough requests left for optional checks, which mostly repeat what the
+    /// probe or `model` has shown.
     fn has_plenty(&self) -> bool {
         let line = self.checker.line();
         line.most_requests.get().saturating_sub(line.sent.get()) > PLENTY_OF_REQUESTS
@@ -225,7 +228,8 @@ impl Tasks<'_, '_> {
                 kind: format!("{} {meaning:?} {values:?}", task.kind),
                 ..task
             };
-            // Its values are drawn at random, and cost no request a second time.
+            // Values are drawn at random, so draw twice as many to reach most of them. A repeat is
+            // answered from the cache.
             let cases = 2 * survey.values[at].len() as u64;
             let mut holds = self.holds(of_this_meaning(Task {
                 cases,
@@ -247,7 +251,8 @@ impl Tasks<'_, '_> {
         }
         let sound = self.sound.filters.clone();
         for (&at, total) in sound.iter().zip(description.total.iter().cycle()) {
-            // The total has had its turn, and these mostly read replies that are at hand.
+            // Running out here is no gap, since the total has already been checked on the plain
+            // list. These checks mostly read cached replies.
             if self.checker.line().is_spent() {
                 break;
             }
@@ -358,7 +363,8 @@ impl Tasks<'_, '_> {
                     ..Focus::default()
                 },
             );
-            // Some of its checks take whole pages, which have then been seen to be right.
+            // The same in small pages. Some of its cases use the largest pages too, but `whole` has
+            // passed on those, so a failure here is about paging.
             let paged = Task {
                 page_size,
                 cases: 3,
