@@ -88,7 +88,8 @@ impl Check {
             .any(|request| request.route == Route::Reference)
     }
 
-    /// The same check of another request, if it is one that no relation has made.
+    /// If this check is about a single request (`runs` or `against_the_reference`), the same check
+    /// for a changed request. `None` for a check that a relation has made.
     pub(crate) fn for_request(&self, request: impl FnOnce(&Request) -> Request) -> Option<Self> {
         let first = &self.queries.first()?.request;
         match self.law {
@@ -106,7 +107,7 @@ impl Check {
         self.requests().map(|request| &request.expr)
     }
 
-    /// Whether the check would be empty if its two queries came out alike in the subject's terms.
+    /// Whether the check would prove nothing if the subject built its two queries alike.
     pub(crate) fn may_compare_with_itself(&self) -> bool {
         let way = |at: usize| {
             (
@@ -122,7 +123,7 @@ impl Check {
         self.exprs().map(Expr::leaf_count).max().unwrap_or(0)
     }
 
-    /// What shrinking lowers.
+    /// A measure of how complex the check is, which shrinking tries to lower.
     pub(crate) fn size(&self) -> [usize; 3] {
         [
             self.conditions(),

@@ -35,7 +35,8 @@ pub(crate) trait Definition {
         false
     }
 
-    /// What the requests to a list say beside their filters and their context.
+    /// Draws the rest of a request to a list, beside its filters and its context: the sort, the
+    /// paging and so on.
     fn options(&self, _draw: &mut Draw, _input: &mut DrawInput) -> Result<Options, Fault> {
         Ok(Options::default())
     }
@@ -110,7 +111,8 @@ impl Draw<'_> {
         }
     }
 
-    /// An expression whose negation can be said. Of parameters, only a single one has an opposite.
+    /// An expression that the subject can negate. A list without a tree filter can negate only a
+    /// single condition, by its `.opposite`.
     pub(super) fn first_to_negate(&mut self) -> Expr {
         match self.has_only_parameters() {
             true => self.condition(),

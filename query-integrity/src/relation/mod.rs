@@ -52,16 +52,19 @@ pub enum Relation {
     Count,
     /// The subject's [rule](crate::Queries::rule) or [row rule](crate::Endpoint::each_row) of this name holds.
     Rule(String),
-    /// A filter of an [`Endpoint`](crate::Endpoint) finds exactly the rows that it means, each once.
+    /// A filter of an [`Endpoint`](crate::Endpoint) finds exactly the rows that its
+    /// [`means`](crate::Endpoint::means) accepts, each once.
     Model,
     /// The keys of a sorted list never go backwards, and no sort changes which rows are found. In
     /// an engine, every way to run a sorted query gives its rows in the same order.
     Order,
-    /// Every page size gives the same rows in the same order of keys, and ends.
+    /// Paging comes to an end, and gives the same rows in the same order of sort keys at every page
+    /// size.
     Pages,
     /// On every page, the total, the sums and the facets agree with the rows.
     Totals,
-    /// A parameter that only [shapes](crate::Endpoint::shape) rows changes no row or order.
+    /// A parameter that only [shapes](crate::Endpoint::shape) rows changes neither which rows are
+    /// found nor their order.
     Shapes,
     /// Reads change nothing: an answer is the same on a system that was asked nothing before.
     Fresh,
@@ -69,8 +72,8 @@ pub enum Relation {
     Indexes,
     /// In an engine, every way to run a query gives the same computed values.
     Values,
-    /// In an engine, every way to run an aggregate gives the same groups, and those of a
-    /// partition's parts combine to those of the whole.
+    /// In an engine, every way to run an aggregate gives the same groups. If the rows are
+    /// partitioned by a condition, the groups of the parts combine to the groups of the whole.
     Groups,
     /// In an engine, a write changes the rows that its condition finds, whatever indexes there are.
     /// One that is refused or rolled back changes nothing.

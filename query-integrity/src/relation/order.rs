@@ -36,7 +36,8 @@ impl Definition for Order {
         let query = |role| Query::new(role, operands[0].clone());
         let sorted = query("A sorted").with(options.clone());
         let mut checks = vec![Check::new(Law::Ordered, [sorted.clone(), query("A")])];
-        // Keys that we can compare show a wrong direction by themselves.
+        // Only a collated sort needs comparing with its reverse. With any other, `Ordered` already
+        // catches a wrong direction.
         if abilities
             .list()
             .is_some_and(|list| list.has_collated_sort && list.has_descending)

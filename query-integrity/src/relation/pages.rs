@@ -27,7 +27,8 @@ impl Definition for Pages {
     }
 
     fn options(&self, draw: &mut Draw, input: &mut DrawInput) -> Result<Options, Fault> {
-        // Only a sort key tells a row that has moved from one that was lost, and only if writes show at once.
+        // Writes between pages need a sort key, to tell a row that a write has moved from one that
+        // the cursor lost. They also need a store that shows writes at once.
         let Abilities {
             has_writes, settle, ..
         } = draw.abilities;

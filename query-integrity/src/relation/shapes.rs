@@ -18,7 +18,8 @@ impl Definition for Shapes {
     }
 
     fn options(&self, draw: &mut Draw, input: &mut DrawInput) -> Result<Options, Fault> {
-        // A cursor is made of the last row, so that is where a field that was left out is missed.
+        // Use small pages often. A cursor is built from the last row of a page, so it may break
+        // when a shape leaves out a field.
         let needs_pages = draw.dice.percent(50);
         Ok(Options {
             shape: Some(input(InputKind::Shape)?),

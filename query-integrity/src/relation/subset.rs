@@ -31,7 +31,8 @@ impl Definition for Subset {
     ) -> Vec<Check> {
         let a = Query::new("A", operands[0].clone());
         let mut checks = around(a.clone(), operands);
-        // Parameters have no "or", but the list without them is as wide.
+        // A list's parameters usually cannot say "or", so also check `A` against the list with no
+        // filter.
         checks.extend(
             abilities
                 .list()

@@ -33,7 +33,7 @@ const CHECKS_PER_PLAN: u64 = 8;
 /// A case that reaches a new plan gets more checks, up to this many times the usual number.
 const MOST_LENGTHENED: usize = 4;
 
-/// After this many checks with nothing to send, the connectives are tried on their own.
+/// After this many checks in which no query could be built, `rehearse` finds out whether any can.
 const CHECKS_BEFORE_REHEARSAL: u64 = 32;
 const DRAWS_PER_REHEARSAL: u64 = 20_000;
 
@@ -80,7 +80,8 @@ impl Plan {
         self.relations.contains(&Relation::Routes)
     }
 
-    /// `algebra` checks both operands already, and queries are dear in a hunt.
+    /// A hunt skips the later checks of `subset` if it also runs `algebra`, which covers the same
+    /// ground. Queries are expensive there.
     fn wants_later_checks(&self, relation: &Relation) -> bool {
         *relation != Relation::Subset || !self.relations.contains(&Relation::Algebra)
     }
@@ -89,13 +90,14 @@ impl Plan {
 /// The state of a case that is under way.
 pub(super) struct Case<S: Backend> {
     pub(super) seeds: Seeds,
-    /// For all that the first release did not draw, so that a stored case stays what it was.
+    /// A second random stream, for every draw that was added after the first release. Using `seeds`
+    /// for those would change the cases that regression files refer to.
     pub(super) later_seeds: Seeds,
     data: Option<Shrinkable<S::Data>>,
     pub(super) pool: Conditions<S::Leaf>,
     /// The conditions that expressions are made of at present.
     pub(super) dealt: Range<usize>,
-    /// The one that most of its requests are in.
+    /// The index among the inputs of the context that most of its requests use.
     pub(super) context: Option<usize>,
 }
 

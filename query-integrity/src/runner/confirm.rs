@@ -61,7 +61,8 @@ impl<S: Backend> Session<'_, S> {
             }
         }
         match first.problem.fault() {
-            // Someone may have ended the process, so it tells nothing about the user's data.
+            // A crash that does not come back says nothing about the user's data: someone may have
+            // killed the server.
             Some(fault) if first.trial.data.is_none() => return Err(fault.message().to_owned()),
             _ => failing.confirmation = Confirmation::SeenOnce,
         }
@@ -212,7 +213,8 @@ impl<S: Backend> Session<'_, S> {
             .map(|main| (main, answers[main].sequence()));
         let (pauses, pause) = self.abilities.settle.unwrap_or_default();
         let mut dice = Dice::new(0, 0);
-        // The command waits only in case a cache is late. Most of a writer's doings go away sooner.
+        // The command pauses only to let a late cache catch up, so it runs the rounds first. Most
+        // false alarms from a writer go away in those, with no wait.
         let is_the_commands = self
             .abilities
             .list()
@@ -257,9 +259,10 @@ impl<S: Backend> Session<'_, S> {
         }))
     }
 
-    /// The position of the main query, if the check compares it with another route and its holding
-    /// still would show that nobody writes. A database may move a row under an index scan without
-    /// changing the main answer, and an adapter has no `.confirm` with which to say so.
+    /// The position of the main query, if the check compares it with another route and an
+    /// unchanging main answer would show that nobody is writing. That does not hold for an adapter:
+    /// a database may move a row during an index scan without changing the main answer, and there
+    /// is no `.confirm` to turn the rule off.
     fn main_query(&self, check: &Check) -> Option<usize> {
         let is_main = |request: &Request| request.ask == Ask::Ids && request.route == Route::Main;
         let [a, b] = &check.queries[..] else {
@@ -293,7 +296,8 @@ impl<S: Backend> Session<'_, S> {
         dice.shuffle(&mut order);
         let mut answers: Vec<_> = queries.iter().map(|_| None).collect();
         for index in order {
-            // One query of a list takes a fixed number of requests, which a writer could keep step with too.
+            // A query of a list takes a fixed number of requests, so a regular writer could stay in
+            // step with it too. Send a random number of extra requests first.
             if self.abilities.list().is_some() {
                 let filler = Request {
                     ask: Ask::FirstPage,

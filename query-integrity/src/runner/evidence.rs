@@ -52,7 +52,8 @@ impl<Record> Evidence<Record> {
         }
     }
 
-    /// For a fault of which nothing is known but that `culprit` met it.
+    /// The evidence for a fault with no trial behind it. `culprit` says what met the fault, such as
+    /// "a query".
     pub(crate) fn of_fault(culprit: &str, fault: Fault) -> Self {
         let (headline, error) = summarise_fault(culprit, &fault);
         let mut evidence = Self::new(headline, error);
@@ -131,7 +132,7 @@ impl<S: Backend> Session<'_, S> {
                     && (0..labels.len()).any(is_meant)
                     && !self.takes_advice()
                 {
-                    // Whoever has written no `.means` needs it in plainer words.
+                    // The command's user has never seen `.means`, so say it in plainer words.
                     headline = match is_meant(list) {
                         true => "the filter misses a row",
                         false => "the filter finds a row too many",
@@ -206,7 +207,8 @@ impl<S: Backend> Session<'_, S> {
         evidence
     }
 
-    /// Whether whoever reads the report has called the builder, and can call more of it.
+    /// Whether the report may give advice about builder methods. It may not if the command built
+    /// the subject.
     fn takes_advice(&self) -> bool {
         !(self.abilities.list()).is_some_and(|list| list.is_the_commands)
     }
@@ -291,7 +293,8 @@ impl<S: Backend> Session<'_, S> {
         }
     }
 
-    /// How a correct system could have failed in this way, through a subject that says too little.
+    /// A hint to add `.unknown(..)`, if a correct system with three-valued logic could have failed
+    /// in this way.
     fn doubt(&self, failing: &FailingCase<S>) -> Option<String> {
         let Witness {
             trial,
@@ -369,7 +372,7 @@ fn contrast<Id: std::fmt::Debug>(
     expected.extend((violation.advice().filter(|_| takes_advice)).map(|it| format!(". {it}")));
     let mut lines = Vec::from_iter(got.map(|got| format!("got: {got}")));
     lines.push(format!("expected: {expected}"));
-    // A figure is about all the rows, so with no offender it is they that explain it.
+    // If no single row is at fault, as with a wrong total, show all the rows.
     let all = Vec::from_iter((0..answers[0].ids().len()).map(|at| (0, at)));
     let (name, places) = if violation.rows.is_empty() {
         ("row", &all)
@@ -394,7 +397,8 @@ fn whole_answers<Id: std::fmt::Debug>(answers: &[Answer<Id>], labels: &[String])
     lists.collect::<Vec<_>>().join("\n")
 }
 
-/// Its second line is advice.
+/// A note for a failure that was not confirmed in the usual way. Its second line is advice, which
+/// is left out unless `takes_advice`.
 fn caveat(confirmation: Confirmation, takes_advice: bool) -> Option<String> {
     let caveat = match confirmation {
         Confirmation::Repeated => return None,

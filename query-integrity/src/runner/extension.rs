@@ -12,8 +12,8 @@ pub(crate) type Together<S> = (
     Vec<Shrinkable<<S as Backend>::Leaf>>,
 );
 
-/// `engine` implements it for its two kinds of subject and the command for a web API, so the runner
-/// need not know what they can do.
+/// Hooks into the runner's loop, so that the runner need not know what particular subjects can do.
+/// `engine` implements it for existing and scratch databases, and the command for a web API.
 pub(crate) trait Extension<S: Backend> {
     /// The bugs that the subject has met in work of its own since the last call.
     fn incidents(&self, _session: &mut Session<S>) -> Vec<Evidence<S::Record>> {
@@ -25,7 +25,8 @@ pub(crate) trait Extension<S: Backend> {
         None
     }
 
-    /// The error that `request` has met, or a bug in its place if other queries show it to be one.
+    /// Lets the subject judge an `error` that `request` has met. Returns it unchanged, or as a bug
+    /// if further queries show that it is one.
     fn weigh_error(
         &self,
         _session: &mut Session<S>,
@@ -39,8 +40,8 @@ pub(crate) trait Extension<S: Backend> {
     /// Gives statements far less time before they count as hung, or the usual time again.
     fn hurry(&self, _subject: &mut S, _is_hurried: bool) {}
 
-    /// For a subject that keeps its answers: whether each query has to reach the system, since the
-    /// runner is asking again to see whether the answer stays.
+    /// Turns a subject's cache of answers off or on again. It is off while the runner repeats a
+    /// query to see whether the answer stays the same.
     fn ask_afresh(&self, _is_afresh: bool) {}
 
     /// How often a violation on data that is not ours must come back, in place of the `usual`.

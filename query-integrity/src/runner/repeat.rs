@@ -36,7 +36,7 @@ impl<S: Backend> Session<'_, S> {
         if worth <= Worth::Identical {
             return Ok(worth);
         }
-        // What only warmed the system up checked nothing.
+        // For `fresh`, the first round only warms the caches, so it does not count as a check.
         if *drawing.relation == Relation::Fresh && !rounds.is_empty() {
             worth = Worth::Unsayable;
         }

@@ -204,7 +204,8 @@ impl<S: Backend> Session<'_, S> {
         if !is_new {
             return caller.conclude(None);
         }
-        // Only an adapter can cut a hang short. In the user's code each try would take the whole limit.
+        // Do not shrink a hang outside scratch space. Only there can the time limit be lowered, so
+        // each try would take the whole limit.
         if is_hang && !matches!(self.abilities.kind, Kind::Scratch) {
             failing.cut_short = true;
             return caller.conclude(Some(self.describe(failing, number)));
@@ -218,7 +219,8 @@ impl<S: Backend> Session<'_, S> {
             && failing.confirmation != Confirmation::SeenOnce
             && !caller.knows(&failing.witness.evidence);
         let (is_failure, ended) = match shrunk {
-            // Whatever is merely slow on the data as drawn ends in time once it is shrunk.
+            // A statement that was only slow on the data as drawn ends in time once it is shrunk,
+            // so run it again with the usual limit.
             Ok(Ok(true)) if may_be_slow => {
                 let hangs = self.hangs_again(&failing);
                 (hangs != Ok(false), hangs.map(drop))

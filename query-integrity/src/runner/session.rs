@@ -82,7 +82,7 @@ pub(super) enum Checked<Id> {
     Failed(Problem<Id>),
 }
 
-/// What a check comes to when its queries are not even sent. The error is a fatal one.
+/// The outcome of a check whose queries are not sent at all. The error is a fatal one.
 type Unsent<Id> = Result<Checked<Id>, String>;
 
 /// What is left of a session.
@@ -156,13 +156,15 @@ impl<'a, S: Backend> Session<'a, S> {
         Ok(session)
     }
 
-    /// For a subject that is dear to make, and holds nothing that a new connection would mend.
+    /// Never makes the subject again after a fault. This is for one that is expensive to make, and
+    /// that a new connection would not mend.
     pub(crate) fn without_reopening(mut self) -> Self {
         self.reopen = None;
         self
     }
 
-    /// For what does no I/O. A panic there unwinds to [`search`](Self::search), which reports it.
+    /// The subject, for calls that do no I/O. A panic in one unwinds to [`search`](Self::search),
+    /// which reports it.
     pub(crate) fn subject(&self) -> &S {
         self.subject.as_ref().expect("the session is open")
     }
@@ -208,7 +210,7 @@ impl<'a, S: Backend> Session<'a, S> {
                 || started.elapsed() > RESTART_TIME
                 || interrupt::is_requested()
             {
-                // Whoever asks again is told at once.
+                // Give up for good, so that later calls fail without waiting again.
                 (self.reopen, self.broken_by) = (None, Some(fault));
                 return Err(format!(
                     "the engine did not come back: {}",
@@ -451,8 +453,9 @@ impl<'a, S: Backend> Session<'a, S> {
         })
     }
 
-    /// Asks again what gave two `answers` whose rows differ in their contents. That waits until they
-    /// do, because a further query could fill a cache, and a stored case must stay what it was.
+    /// Two `answers` differ in the contents of a row. Repeats their requests, to learn which fields
+    /// differ even between identical requests. This is not done beforehand, because an extra query
+    /// could fill a cache, and would change the cases that regression files refer to.
     fn learn_what_is_unsteady(
         &mut self,
         check: &Check,
@@ -464,9 +467,11 @@ impl<'a, S: Backend> Session<'a, S> {
             ask: Ask::FirstPage,
             ..first.clone()
         };
-        // Once a fresh system has been asked, the used one is gone. Asking on shows what reading changes.
+        // For `fresh`, the system has just been reloaded. So a repeat of the first request must be
+        // compared with the fresh answer, and not with the earlier one.
         let like_the_first = &answers[usize::from(check.law == Law::Fresh)];
-        // One more page moves whatever takes turns with each request, such as the name of a replica.
+        // The extra page shifts the count of requests, which reveals a field that alternates from
+        // one request to the next, such as the name of a replica.
         let round = [
             (second, Some(&answers[1])),
             (first, Some(like_the_first)),

@@ -27,7 +27,7 @@ pub(super) struct Complaint {
     pub(super) headline: String,
     pub(super) got: String,
     pub(super) expected: String,
-    /// What to tell the builder, if the system is right to do so.
+    /// Advice on which builder method to call, in case the system is right to behave so.
     pub(super) advice: Option<&'static str>,
     /// The rows are the right ones, and only what they hold differs.
     pub(super) is_about_contents: bool,

@@ -26,7 +26,7 @@ struct Difference {
 }
 
 impl Unsteady {
-    /// Takes two answers to the same question.
+    /// Notes the fields that differ between two answers to the same request.
     pub(crate) fn learn<Id: Eq + Hash>(&mut self, first: &Answer<Id>, second: &Answer<Id>) {
         self.0
             .extend(differences(first, second).map(|difference| difference.path));
@@ -91,7 +91,7 @@ fn name(path: &str) -> String {
     }
 }
 
-/// Those of the rows that each answer has once.
+/// The fields that differ between two answers, for each row that is in both exactly once.
 fn differences<'a, Id: Eq + Hash>(
     first: &'a Answer<Id>,
     second: &'a Answer<Id>,

@@ -8,7 +8,7 @@ use super::counts::Place;
 use super::{Law, Verdict, Violation};
 use crate::subject::{Answer, Ending, Figure, Judge, Key, Listing, Number, Whence};
 
-/// How many keys back one is looked for that a key can be compared with.
+/// If a key cannot be compared with the one before it, how far back to look for one that it can.
 const KEYS_LOOKED_BACK: usize = 100;
 
 /// `None` if it is up to the laws about multisets.
@@ -195,7 +195,7 @@ fn reversed<Id>(answers: &[Answer<Id>]) -> Option<Verdict> {
     if answers.iter().any(Answer::is_cut_off) {
         return Some(Verdict::CutOff);
     }
-    // Different rows are for `Ordered` to report.
+    // If the rows themselves differ, the law `Ordered` reports that.
     if forwards.len() != backwards.len() || forwards.len() < 2 {
         return None;
     }
@@ -301,7 +301,8 @@ fn across_writes<Id: Eq + Hash>(answers: &[Answer<Id>]) -> Option<Verdict> {
         ))
     };
     let unmoved: Vec<(usize, usize)> = before.ids().iter().enumerate().filter_map(stays).collect();
-    // If they changed places, ties are broken by something that a write has changed.
+    // If rows with unchanged keys have swapped places, ties are broken by a field that a write has
+    // changed. The cursor may then rightly skip a row.
     if unmoved.is_empty() || !unmoved.is_sorted_by_key(|(_, then)| then) {
         return None;
     }

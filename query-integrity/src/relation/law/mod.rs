@@ -40,7 +40,8 @@ pub(crate) enum Law {
     Reversed,
     /// The second, which came in pages, has the rows of the first in the same order of keys.
     Paged,
-    /// The second has once each row that the first and the third have with one key.
+    /// The second came in pages, with writes in between. It has exactly once each row whose sort
+    /// key is the same in the first (before the writes) and the third (after them).
     PagedAcrossWrites,
     /// The second, which was fetched from its last page on, has the rows of the first in their order.
     Backwards,

@@ -12,7 +12,8 @@ use self::values::Start;
 use crate::subject::Backend;
 
 impl<S: Backend> Shrinker<'_, '_, S> {
-    /// Takes out the most that few trials can: earlier steps, then rows, then conditions.
+    /// A quick first pass, for when the budget is tight: removes earlier steps, then rows, then
+    /// conditions.
     pub(super) fn largest_gains(&mut self) {
         self.history();
         match self.session.abilities.kind.has_strategies() {
@@ -23,7 +24,8 @@ impl<S: Backend> Shrinker<'_, '_, S> {
         self.expressions();
     }
 
-    /// Puts a wrong answer into the form that failures with the same cause get too.
+    /// Brings a failure into a standard form, so that a hunt can recognise others with the same
+    /// cause.
     pub(super) fn for_grouping(&mut self, may_use_routes: bool) {
         self.expressions();
         if may_use_routes && self.failing.witness.problem.fault().is_none() {

@@ -144,7 +144,8 @@ impl<S: Backend> Shrinker<'_, '_, S> {
             )
             .cloned()
             .collect();
-        // A claim's sides are its own business, and a long history has too many variants.
+        // A claim has no operands and shrinks only as a whole. A long history has too many variants
+        // to try.
         if operands.is_empty() || history.len() > 8 {
             return Vec::new();
         }

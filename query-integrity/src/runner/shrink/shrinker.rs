@@ -36,7 +36,7 @@ pub(in crate::runner) struct Shrinker<'a, 's, S: Backend> {
     budget: Budget,
     caller: &'a dyn Caller<S::Record>,
     started: Instant,
-    /// That of the session, at the start.
+    /// The session's `time_down` when shrinking began.
     time_down: Duration,
     /// The failure as it was fully confirmed, once a smaller one has taken its place.
     original: Option<Witness<S>>,

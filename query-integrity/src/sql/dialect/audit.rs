@@ -8,7 +8,7 @@ use super::{Dialect, ONLY_HUNTS, Table, postgres, sqlite};
 use crate::engine::{Audit, Depth, Part};
 use crate::subject::Fault;
 
-/// At a megabyte a second, the slowest reading that is still taken for an engine at work.
+/// How long reading `bytes` may take before the engine counts as stuck: a second for each megabyte.
 pub(super) fn reading_time(bytes: u64) -> Duration {
     Duration::from_secs(bytes >> 20)
 }
@@ -50,7 +50,8 @@ impl Auditor {
         })
     }
 
-    /// An error that is a sign of damage is one in the table. In the index, it is the result.
+    /// Audits the part at index `at`. Damage to an index is returned as `Audit::Damaged`. An `Err`
+    /// that is a sign of damage means that the table itself cannot be read.
     pub(in crate::sql) async fn audit(
         &mut self,
         ask: &mut impl Ask,

@@ -11,7 +11,8 @@ use crate::subject::{Hindrance, describe};
 pub(in crate::sql) enum Class {
     /// A correct engine may give it.
     Refused,
-    /// The same, for a cause that the check of a user's data has to tell from others.
+    /// A correct engine may give it, for a cause that a check of the user's data reports
+    /// separately, such as a lock or missing rights.
     Hindered(Hindrance),
     /// No correct engine gives it.
     Internal,
@@ -110,8 +111,9 @@ impl ErrorTable {
     }
 }
 
-/// An error with its SQLSTATE, which MySQL's number follows, or with the name of SQLite's result
-/// code. It stays one when an engine that wraps a driver passes it on.
+/// An error with a code: its SQLSTATE, followed in MySQL by the server's own error number, or the
+/// name of SQLite's result code. An engine that wraps a driver passes it on as it is, so the code
+/// is not lost.
 #[derive(Debug)]
 pub(crate) struct CodedError {
     pub(crate) code: String,

@@ -21,11 +21,12 @@ use crate::subject::Fault;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Dialect {
-    /// SQLite's: any value may stand anywhere.
+    /// SQLite's, in which a value of any type may be used anywhere.
     Sqlite,
     /// PostgreSQL's, and the one to choose for an engine that checks types.
     Postgres,
-    /// That of MySQL and MariaDB. It is only for scratch tables.
+    /// That of MySQL and MariaDB. It works only with scratch tables: existing tables cannot be
+    /// checked.
     MySql,
 }
 

@@ -9,7 +9,8 @@ pub(in crate::sql) struct Profile {
     pub(in crate::sql) name: &'static str,
     /// The query for the engine's version.
     pub(in crate::sql) version: &'static str,
-    /// A query that only the engine answers whose dialect it is, and none that borrows it.
+    /// A query that succeeds only in the dialect's original engine, and not in another engine that
+    /// speaks the dialect.
     pub(in crate::sql) identity: &'static str,
     /// What it adds to the shared templates.
     pub(super) templates: &'static str,
@@ -26,7 +27,7 @@ pub(in crate::sql) struct Profile {
     pub(in crate::sql) every_type: &'static str,
 
     pub(in crate::sql) hints: Option<Hints>,
-    /// Takes whether the query has a join.
+    /// The routes that steer the planner by settings, given whether the query has a join.
     pub(in crate::sql) planner_routes: fn(bool) -> Vec<PlannerRoute>,
     /// Settings that change the plan: a name, the statement that makes one, and that which takes it
     /// back. Each that the engine accepts is a route on scratch tables.
@@ -36,7 +37,7 @@ pub(in crate::sql) struct Profile {
     /// Reads one row of a plan, if it is a step.
     pub(in crate::sql) plan_step: fn(&[Value]) -> Option<String>,
 
-    /// `None` for a dialect that is only hunted in.
+    /// `None` for a dialect that works only with scratch tables.
     pub(in crate::sql) existing: Option<Existing>,
 
     /// The settings of a session with scratch tables.
@@ -51,9 +52,11 @@ pub(in crate::sql) struct Profile {
     pub(in crate::sql) undo: fn(&[&str]) -> Vec<String>,
     /// A finding is replayed in a transaction that is rolled back, since others share the database.
     pub(in crate::sql) is_shared: bool,
-    /// Where nothing takes back what a finding does to other databases, the query for their names.
+    /// The query for the names of the server's other databases, in an engine that cannot roll back
+    /// what a finding does to them.
     pub(in crate::sql) neighbours: Option<&'static str>,
-    /// The word with which a finding's statement would reach beyond scratch space. It is given those names.
+    /// The word with which a finding's statement would reach beyond scratch space. It is given the
+    /// names that `neighbours` found.
     pub(in crate::sql) escape: fn(&str, &[String]) -> Option<String>,
 }
 
@@ -72,11 +75,13 @@ pub(in crate::sql) struct Existing {
     pub(in crate::sql) one_row_in: fn(&Table, i64) -> Option<String>,
     /// The expression cut to this many characters.
     pub(in crate::sql) shortened: fn(&str, usize) -> String,
-    /// Where a reader keeps writers out: a query, and its answer if this database is an exception.
+    /// For an engine in which a reader blocks writers: a query, and the answer that means that this
+    /// database does not block them.
     pub(in crate::sql) lets_writers_in: Option<(&'static str, &'static str)>,
     /// The settings of a session on the user's data.
     pub(in crate::sql) read_only: Settings,
-    /// Where a pooler may hand a session on, `read_only` lasts for one transaction. This begins it.
+    /// The statement that begins a transaction around each query. It is for an engine whose
+    /// sessions a pooler may share, where `read_only` must be set for one transaction at a time.
     pub(in crate::sql) transaction: Option<&'static str>,
     /// Begins a transaction whose queries all see the same data.
     pub(in crate::sql) snapshot: &'static str,
@@ -89,12 +94,13 @@ pub(in crate::sql) struct Liberty {
     pub(in crate::sql) query: &'static str,
     /// The text that rewrites take for granted, if any do. In an engine that gives another, they are not used.
     pub(in crate::sql) usual: Option<&'static str>,
-    /// It may bear on a case that has some feature of each of these lists.
+    /// It may affect a case that has at least one feature from each of these lists.
     pub(in crate::sql) features: &'static [&'static [&'static str]],
 }
 
 impl Liberty {
-    /// Stands for any string. That is too plain to be a feature of a finding.
+    /// In `features`, stands for a case that has any string in it. Strings are too common to be
+    /// recorded as a feature of a finding.
     pub(in crate::sql) const TEXT: &str = "any text";
 }
 

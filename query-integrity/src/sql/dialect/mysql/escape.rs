@@ -1,7 +1,7 @@
 //! Keeps a finding's statements within the scratch database. MySQL cannot take back what they do.
 //!
-//! What counts as a string depends on settings, so strings are read like all other text. That may
-//! refuse a harmless statement, and lets no harmful one hide.
+//! Where a string ends depends on settings, so the text inside strings is checked like all other
+//! text. That may refuse a harmless statement, but a harmful one cannot hide in a string.
 
 /// How a statement may begin. None of these reaches another database without naming it.
 #[rustfmt::skip]

@@ -1,4 +1,5 @@
-//! The dialect of MySQL and MariaDB. It has no catalogue and no audit, since it is only hunted in.
+//! The dialect of MySQL and MariaDB. It has no catalogue queries and no audit, since it is used
+//! only on scratch tables.
 
 mod errors;
 mod escape;
@@ -13,7 +14,8 @@ pub(super) static PROFILE: Profile = Profile {
     templates: include_str!("templates.txt"),
     errors: errors::ERRORS,
 
-    // Any value may stand anywhere, but the manual leaves open what many of the mixtures come to.
+    // MySQL accepts a value of any type anywhere, but its manual leaves the result of many such
+    // mixtures undefined.
     is_loose: false,
     has_bare_columns: false,
     transaction_outlives_an_error: true,
@@ -97,7 +99,7 @@ const LIBERTIES: [Liberty; 2] = [
 /// The kind of select, the table, how it is read and by which index, and the remarks.
 fn plan_step(row: &[Value]) -> Option<String> {
     let words = row.iter().map(Value::text);
-    // The others are estimates.
+    // Leave out the numbers, which are estimates.
     let words = words.filter(|word| word.starts_with(|first: char| !first.is_ascii_digit()));
     Some(Vec::from_iter(words).join(" "))
 }

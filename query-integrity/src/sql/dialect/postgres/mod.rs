@@ -69,7 +69,8 @@ const EXISTING: Existing = Existing {
             "SET LOCAL jit = off",
             // Otherwise two floats may have one text, and their rows one identity.
             "SET LOCAL extra_float_digits = 3",
-            // Whoever asks for the table after a waiting migration waits as well.
+            // Do not wait long for a lock: behind a migration, we would be one more in the queue
+            // that blocks the table.
             "SET LOCAL lock_timeout = '5s'",
             // With these two, a scan gives its rows in the same order each time, and takes one core.
             "SET LOCAL synchronize_seqscans = off",

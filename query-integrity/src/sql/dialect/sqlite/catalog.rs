@@ -11,7 +11,8 @@ pub(super) fn quoted_name(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
-/// The file comes first, since its check spares the tables theirs.
+/// Lists the file, then the tables and views. The file comes first, because if all of its pages are
+/// sound, no table's pages need checking again.
 pub(super) const LISTING: &str = "SELECT 'sqlite_master', 1, 'catalogue', 0 UNION ALL SELECT * FROM \
     (SELECT name, substr(name, 1, 7) <> 'sqlite_', type, 0 FROM sqlite_master WHERE type IN ('table', 'view') ORDER BY type, name)";
 
@@ -81,7 +82,8 @@ pub(in crate::sql::dialect) async fn table(
     }))
 }
 
-/// Sums are among them because any value may be a float.
+/// The functions whose result may depend on the plan. Sums are among them because any value may be
+/// a float, and a sum of floats depends on their order.
 const UNSTEADY_FUNCTIONS: &str = "sum total avg group_concat string_agg json_group_array json_group_object \
     jsonb_group_array jsonb_group_object random randomblob changes total_changes";
 

@@ -11,7 +11,8 @@ pub(super) const ERRORS: ErrorTable = ErrorTable {
                 "database disk image is malformed",
                 "database corruption",
                 "corrupt database",
-                // It has lost its version. Any other number may be that of a newer SQLite.
+                // An FTS5 table whose format version is 0 has lost it. Any other number may come
+                // from a newer SQLite.
                 "invalid fts5 file format (found 0,",
                 "internal query planner error",
                 "internal error",

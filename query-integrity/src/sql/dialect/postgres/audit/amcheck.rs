@@ -1,6 +1,6 @@
-//! Calls the extension `amcheck`, where its owner has installed it and lets us.
+//! Calls the extension `amcheck`, if it is installed and our login may use it.
 //!
-//! These are the forms that take no more than a reader's lock.
+//! Only those of its functions are used that take no stronger lock than a `SELECT` does.
 
 use super::layout::{Heap, Index};
 use super::reader::scan;
@@ -18,7 +18,7 @@ pub(super) struct Amcheck(Vec<(String, i64, String)>);
 
 pub(super) enum Verdict {
     Sound,
-    /// With what it said, twice.
+    /// It complained twice in a row. Holds the second complaint.
     Damaged(Fault),
     /// It is not there, or cannot check this.
     Unknown,
@@ -58,7 +58,8 @@ impl Amcheck {
         verdict(ask, &index.heap, select).await
     }
 
-    /// Only the pages of an index. If those are wrong, a query may crash the server or go round for ever.
+    /// Checks only the structure of an index's pages. If that is wrong, a query through the index
+    /// may crash the server or loop forever.
     pub(super) async fn structure(
         &self,
         ask: &mut impl Ask,
@@ -91,7 +92,7 @@ impl Amcheck {
     }
 }
 
-/// `select` tells of damage by an error or by a text.
+/// Runs `select`, which reports damage either as an error or as a text that is not empty.
 async fn verdict(
     ask: &mut impl Ask,
     heap: &Heap,
@@ -100,7 +101,7 @@ async fn verdict(
     let Some(select) = select else {
         return Ok(Verdict::Unknown);
     };
-    // Some of its versions can be misled by a writer.
+    // Ask twice, since a concurrent write can cause a false alarm in some versions of amcheck.
     let mut has_complained = false;
     loop {
         let complaint = match scan(ask, heap, &select).await {

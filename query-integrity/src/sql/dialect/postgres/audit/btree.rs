@@ -19,7 +19,7 @@ const FLAWS: [Problem; 2] = [
 const ALL_UP_TO: u64 = 25_000;
 const LOOKUPS: u64 = 5000;
 const LOOKUPS_IN_THE_CATALOGUE: u64 = 500;
-/// The same for a quick look.
+/// How many rows a quick audit looks up.
 const GLANCE: u64 = 200;
 const IF_ONLY_KEYS_DIFFER: &str = "if the table has lost rows, a rebuild will not bring them back; if the damage outlasts \
 it, the visibility map is wrong, which VACUUM (DISABLE_PAGE_SKIPPING) mends";
@@ -36,7 +36,8 @@ pub(super) async fn audit(reader: &mut Reader<'_, impl Ask>, depth: Depth) -> Re
     }
     // An index-only scan is the one way to see the keys that are stored, and it has no expressions.
     let has_expressions = index.keys.iter().any(|key| key.is_expression);
-    // It comes first, since any other scan marks the entries whose rows the table has lost as dead.
+    // The index-only scan comes first. Any other scan marks entries as dead if the table has lost
+    // their rows, which would hide that damage.
     let mut rows = match has_expressions {
         true => None,
         false => compare_keys(reader, index.heap.is_large).await?,
@@ -62,8 +63,8 @@ pub(super) async fn audit(reader: &mut Reader<'_, impl Ask>, depth: Depth) -> Re
     })
 }
 
-/// amcheck has found an entry for each row. It does not look for entries that have no row, and
-/// with a reader's lock it does not compare a page with its parent.
+/// The rest of the audit, once amcheck has found an entry for each row. amcheck does not look for
+/// entries that have no row, and under a reader's lock it does not compare a page with its parent.
 pub(super) async fn audit_after_amcheck(reader: &mut Reader<'_, impl Ask>) -> Result<Audit, Stop> {
     for access in [Access::Keys, Access::Rows] {
         if let Some(rows) = compare(reader, access, "0", false).await? {
@@ -78,8 +79,9 @@ fn unreached(reader: &Reader<'_, impl Ask>) -> Audit {
     Audit::unsupported(format!("{}, so only amcheck can read it", reader.obstacle))
 }
 
-/// A scan follows the leaves, and only a search goes through the pages above them. With `is_thorough`
-/// there are as many searches as time allows. Says whether there were any.
+/// Searches the index for a sample of the rows. A full scan reads only the leaf pages, so only a
+/// search tests the pages above them. With `is_thorough` there are as many searches as time allows.
+/// Returns false if the planner would not search the index.
 async fn look_up(
     reader: &mut Reader<'_, impl Ask>,
     rows: u64,
@@ -114,8 +116,10 @@ async fn in_rounds(
     Ok(false)
 }
 
-/// A hash index cannot answer a range, and no other kind can give an order. The first search has a
-/// range for the last key. The second is slower, but an index on that key alone cannot answer it.
+/// Two ways to search for a row, written so that the planner must use this btree: a hash index
+/// cannot answer a range, and no other kind can give an order. The first uses a range for the last
+/// key only. The second uses ranges for all keys. It is slower, but an index on the last key alone
+/// cannot answer it.
 fn searches(reader: &Reader<'_, impl Ask>, expects_each_row: bool) -> [Search; 2] {
     let index = reader.index;
     let compare = |at: usize, strategy| {
@@ -129,7 +133,8 @@ fn searches(reader: &Reader<'_, impl Ask>, expects_each_row: bool) -> [Search; 2
     };
     let last = index.keys.len() - 1;
     let equal = Vec::from_iter((0..=last).map(|at| compare(at, "3")));
-    // The second time, the row itself is compared, and not its entry.
+    // Repeat the condition inside a `CASE`, which no index can answer, so that it is also tested on
+    // the row itself.
     let again = format!("CASE WHEN ctid <> '(0,0)' THEN {} END", equal.join(" AND "));
     let known = index
         .keys
@@ -162,7 +167,8 @@ fn order(index: &Index) -> String {
 async fn compare_in_the_tables_order(reader: &mut Reader<'_, impl Ask>) -> Result<bool, Stop> {
     let key = &reader.index.keys[0];
     let (value, less, not_less) = (&key.sql, key.strategy("1"), key.strategy("4"));
-    // A bitmap scan needs a condition. The keys have been compared, so the index knows the least.
+    // A bitmap scan needs a condition. "At least the smallest key, or null" covers every row. The
+    // keys have already been compared, so the index can be trusted for the smallest.
     let from = reader.through_the_index(&format!("{value} IS NOT NULL"));
     let nulls = match key.has_nulls_first == key.is_descending {
         true => "NULLS LAST",
@@ -263,7 +269,8 @@ async fn compare(
     Err(confirmed(damage))
 }
 
-/// The rows that only one side has. If there are none, the error has the keys.
+/// Names the rows that only the index or only the table has. If both have the same rows, the inner
+/// `Err` names the keys that differ, if any do.
 async fn name_differences(
     reader: &mut Reader<'_, impl Ask>,
     access: Access,

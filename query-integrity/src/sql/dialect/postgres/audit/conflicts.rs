@@ -10,7 +10,7 @@ const CONFLICTS: Problem = Problem::Other(
     "it is an exclusion constraint, but rows conflict; change those rows before you rebuild it",
 );
 
-/// They are found without the index.
+/// Finds conflicting rows by scanning the table, since the index may be damaged.
 pub(super) async fn find(reader: &mut Reader<'_, impl Ask>) -> Result<Option<Damage>, Fault> {
     let index = reader.index;
     let keys = index.list(|at, _| format!("k{at}"));

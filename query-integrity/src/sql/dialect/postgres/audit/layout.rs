@@ -31,7 +31,8 @@ pub(super) struct Heap {
     pub(super) estimated_rows: u64,
     /// What the rows of a partition must meet.
     pub(super) bounds: Option<String>,
-    /// Integers that cannot be computed without reading all of a row, and decoding its long values and its text.
+    /// A list of integer expressions that make the server read each row to its end, and decode its
+    /// long values and its text.
     pub(super) readings: String,
     /// The columns by which a person knows a row.
     key: Vec<String>,
@@ -127,7 +128,8 @@ impl Heap {
     }
 }
 
-/// Of the table `c`. Any statement that rewrites a table or an index gives it a new file.
+/// An expression that changes with the definition of the table `c` or of its indexes. It includes
+/// their file numbers, since any statement that rewrites a table or an index gives it a new file.
 const VERSION: &str = "md5(concat(c.oid::regclass, c.relfilenode, c.relispartition, c.relpartbound,
     ARRAY(SELECT concat(indexrelid::regclass, (SELECT relfilenode FROM pg_class WHERE oid = indexrelid), indisvalid)
         FROM pg_index WHERE indrelid = c.oid ORDER BY indexrelid),
@@ -188,7 +190,8 @@ fn number(row: &[Value], at: usize) -> i64 {
     cell(row, at).integer().unwrap_or(0)
 }
 
-/// Those of `table`, or of the whole catalogue. A TOAST table comes before its owner.
+/// The heaps of `table`, or with `None` those of the whole catalogue. A TOAST table comes before
+/// its owner.
 pub(super) async fn heaps(
     ask: &mut impl Ask,
     table: Option<&Table>,

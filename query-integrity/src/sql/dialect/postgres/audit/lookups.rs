@@ -1,4 +1,5 @@
-//! Searches an index for what the rows hold. For one that cannot be read whole, that is the audit.
+//! Searches an index for the values in the table's rows. For an index that cannot be read whole,
+//! such as a GIN or a BRIN, this is all of the audit.
 
 use std::time::{Duration, Instant};
 
@@ -14,7 +15,8 @@ const FIRST_ROUND: u64 = 16;
 const GROWTH: u64 = 8;
 /// A further round starts only if it is expected to end within this.
 const ROUND_TIME: Duration = Duration::from_secs(10);
-/// The same until `FEW` rows are reached, so that a small table's result does not depend on the load.
+/// A longer limit until `FEW` rows have been looked up, so that a small table's result does not
+/// depend on how busy the server is.
 const EARLY_ROUND_TIME: Duration = Duration::from_secs(30);
 const FEW: u64 = 1000;
 
@@ -50,7 +52,8 @@ pub(super) struct Search {
     pub(super) applies: String,
     /// A query from its `FROM` on. It has the operands as `k0, k1, ..` of the table's alias.
     pub(super) from: String,
-    /// Otherwise any row with the same operands will do, which is quicker where many have.
+    /// The search must find the very row. Otherwise any row with the same operands will do, which
+    /// is quicker where many rows share a value.
     pub(super) expects_each_row: bool,
 }
 
@@ -126,7 +129,7 @@ async fn search(
         match searched {
             Ok(Some(Audit::Sampled(extent))) => return Ok(Some(Audit::Sampled(extent))),
             Ok(other) => audit = audit.or(other),
-            // Not every text is a pattern.
+            // A value may be invalid as an operand, such as a text that is no valid `LIKE` pattern.
             Err(Stop::Fault(Fault::Refused(error))) => reader.obstacle = error,
             Err(stop) => return Err(stop),
         }
@@ -230,7 +233,8 @@ async fn look_up_with(
         false => format!(
             "SELECT CASE WHEN (SELECT true {from} LIMIT 1) IS NULL THEN label END FROM {rows} AS {alias}"
         ),
-        // One search for each value. Its text keeps apart what only the type's usual `=` joins.
+        // One search for each distinct value. Grouping by its text too keeps apart values that are
+        // equal only under the type's default `=`.
         true => format!(
             "SELECT CASE WHEN NOT is_found THEN label END FROM (\
              SELECT {}, array_agg(place) AS places, array_agg(label) AS labels FROM {rows} AS rows GROUP BY {} OFFSET 0\

@@ -33,7 +33,8 @@ const IF_IN_TOAST: &str = "if the error is about the chunks of a long value, REI
 pub(in crate::sql) struct Auditor {
     stored: Vec<Stored>,
     amcheck: Amcheck,
-    /// The one table, unless it has partitions or is the catalogue.
+    /// The name of the audited table, or `None` for the catalogue. A part names its own table only
+    /// if that is another one, such as a partition.
     name: Option<String>,
 }
 
@@ -210,7 +211,7 @@ impl Auditor {
             (Ok(_), _) if index.heap.has_hidden_rows && !has_all_rows => {
                 return Err(rows::hidden_rows());
             }
-            // No query reads it, but it still has to keep duplicates out.
+            // The planner will not use this unique index, but it must still keep duplicates out.
             (Ok(audit @ Audit::NotChecked(Why::Unsupported(_))), _)
                 if depth == Depth::Full && index.is_unique =>
             {
@@ -241,7 +242,8 @@ impl Auditor {
 }
 
 fn with_its_cure(damage: Damage, index: &Index) -> Audit {
-    // The server has no concurrent way for the first two, and that way reads the old index.
+    // `REINDEX CONCURRENTLY` is not available for the catalogue or for an exclusion constraint. It
+    // also reads the old index, so that must be readable.
     let is_concurrent = !index.heap.is_in_the_catalogue
         && index.keys.iter().all(|key| key.conflict.is_none())
         && damage.fault.is_none();

@@ -10,7 +10,7 @@ use crate::sql::dialect::audit::reading_time;
 use crate::sql::dialect::catalog::{Ask, cell};
 use crate::subject::Fault;
 
-/// What a sum of these stands for is a set of rows.
+/// A hash of a row's location. The sum of these is a digest of a set of rows.
 pub(super) const ROW_HASH: &str = "hashtidextended(ctid, 0)";
 /// About how much of a table a glance reads.
 const GLANCE_BYTES: f64 = 256e3;
@@ -94,7 +94,8 @@ impl From<Fault> for Stop {
     }
 }
 
-/// They last until the end of the transaction.
+/// The `SET LOCAL` statements that go before a query on `heap`. They last until the end of the
+/// transaction.
 fn settings(heap: &Heap, more: &[&[&str]]) -> String {
     let limit = TIME_LIMIT_ON_THE_USERS + reading_time(heap.bytes);
     let limit = format!(
@@ -261,7 +262,8 @@ impl<'a, A: Ask> Reader<'a, A> {
     }
 }
 
-/// For damage that one statement has counted and a later one was to name.
+/// The result after two digests differed and a second statement looked for the wrong rows: the
+/// damage if it found some, and otherwise an error that is no finding.
 pub(super) fn confirmed(damage: Option<Damage>) -> Stop {
     let once = "it disagreed with the table once, and not when asked again";
     match damage {

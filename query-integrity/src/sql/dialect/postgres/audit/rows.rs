@@ -11,7 +11,8 @@ use crate::subject::{Fault, Hindrance};
 const MISPLACED: Problem = Problem::Other("it has rows that belong in another partition");
 const TO_MOVE_THEM: &str = "queries of the parent may not find them: delete them from this partition, and insert them through the parent";
 
-/// A fault that is a bug is damage. `toast` is the table with its long values.
+/// Reads the rows of `heap`. `toast` is the table with its long values. A `Fault::Internal` from
+/// here means that the table is damaged.
 pub(super) async fn audit(
     ask: &mut impl Ask,
     heap: &Heap,
@@ -26,7 +27,8 @@ pub(super) async fn audit(
         }
         return Ok(Audit::Sampled(format!("{} read", counted(rows, "row"))));
     }
-    // This comes first, because a query may crash the server on a row that it would have found.
+    // amcheck comes first, because a damaged row that it would report may crash the server in a
+    // query.
     let mut is_verified = false;
     for heap in toast.into_iter().chain([heap]) {
         is_verified = verify(ask, heap, amcheck, false).await?;
@@ -78,7 +80,8 @@ pub(super) async fn read(ask: &mut impl Ask, heap: &Heap, sample: Sample) -> Res
     };
     match scan(ask, heap, &select("true")).await {
         Ok(row) => Ok(cell(&row, 0).integer().unwrap_or(0).unsigned_abs()),
-        // If the same query is fine on no row, it has met a value that its type does not allow.
+        // If the same query succeeds with `WHERE false`, the error came from a stored value that
+        // its type does not allow, which is damage.
         Err(Fault::Refused(error)) if !heap.has_hidden_rows => {
             scan(ask, heap, &select("false")).await?;
             Err(Fault::Internal(error))

@@ -1,8 +1,9 @@
 //! Compares an index with its table.
 //!
-//! The quick way reads the table once and each index once, and compares digests. It can only
-//! acquit an index, since a writer changes the digests too. Where it does not, every row is looked
-//! up in the index and every entry in the table, each in one statement, which no writer can upset.
+//! The quick way reads the table once and each index once, and compares digests. Equal digests show
+//! that an index is sound, but different ones may be due to a writer. In that case every row is
+//! looked up in the index and every entry in the table. Each such comparison is made within one
+//! statement, which no writer can upset.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
@@ -21,7 +22,7 @@ use crate::subject::Fault;
 pub(super) struct Layout {
     /// `None` if the table's columns have taken all the names of its rowid.
     rows: Option<Tree>,
-    /// The one that is stored last in a row.
+    /// The column that is stored last in a row. Reading it makes SQLite read the whole row.
     pub(super) last_column: String,
     pub(super) indexes: Vec<Index>,
 }
@@ -35,7 +36,7 @@ pub(super) struct Index {
     pub(super) is_computed: bool,
 }
 
-/// Of a set of entries, in whatever order.
+/// A digest of a set of entries, which does not depend on their order.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Digest {
     entries: u64,
@@ -435,7 +436,8 @@ impl Index {
                 .filter_map(place)
                 .map(|at| self.tree.value(at)),
         );
-        // An index answers some queries alone, so even the case of its letters must be the row's.
+        // Compare with `BINARY`. A covering index answers queries without the table, so even the
+        // case of its letters must match the row's.
         let same = self
             .entry_of_a_row()
             .enumerate()

@@ -28,7 +28,7 @@ const REJECTED: Problem = Problem::Other("SQLite's own check rejects it");
 
 pub(in crate::sql) struct Auditor {
     memo: Arc<Memo>,
-    /// As it was when the rest was read.
+    /// The schema as it was when the audit began, to notice a change.
     schema: Arc<Schema>,
     /// The size of the whole file.
     bytes: u64,
@@ -117,7 +117,8 @@ impl Auditor {
         self.memo.is_verified.load(Ordering::Relaxed)
     }
 
-    /// Only a check of the whole file finds a page that two trees have, or none.
+    /// Checks the pages of the whole file. Only that finds a page that belongs to two trees, or to
+    /// none.
     async fn audit_the_file(&self, ask: &mut impl Ask, depth: Depth) -> Result<Audit, Fault> {
         let whole = match depth {
             Depth::Quick => Err(String::new()),
@@ -183,7 +184,8 @@ impl Auditor {
             }
         };
         match checked.await {
-            // That check is one long statement, and needs all of the application's functions.
+            // `quick_check` is one long statement and needs all of the application's functions, so
+            // it may not run. Then at least read every row.
             Err(cause @ (Fault::Refused(_) | Fault::Unknown(_) | Fault::Hindered(..))) => {
                 let rows = counted(self.read_rows(ask, usize::MAX).await?, "row");
                 let cause = cause.message();

@@ -197,7 +197,8 @@ impl<'a> Walk<'a> {
             return Some(chunk);
         }
         let names = Vec::from_iter((0..self.values.len()).map(|at| format!("v{at}")));
-        // With the offset SQLite cannot merge the two, and compute an index's values from the table.
+        // `OFFSET 0` keeps SQLite from flattening the subquery, after which it could compute the
+        // index's values from the table.
         Some(format!(
             "SELECT * FROM (WITH {name}({}) AS ({chunk} OFFSET 0) SELECT *, {} FROM {name})",
             names.join(", "),
@@ -251,12 +252,14 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// Bytes may be text that is not UTF-8, and control characters are each a term of their own.
+/// Whether `value` makes a simple and exact literal, for the seek to the next chunk. A blob may
+/// really be text that is not UTF-8, and each control character needs a `char()` term of its own.
 fn is_easy_to_write(value: &Value) -> bool {
     !matches!(value, Value::Blob(_)) && !value.text().contains(|c: char| c.is_ascii_control())
 }
 
-/// SQLite may read the digits of a float as its neighbour, so one is written as a product.
+/// `value` as SQL. SQLite may parse a decimal literal as a neighbouring float, so a float is
+/// written exactly, as an integer scaled by powers of two.
 fn literal(value: &Value) -> String {
     let mut real = match value {
         Value::Real(real) if real.is_finite() => *real,

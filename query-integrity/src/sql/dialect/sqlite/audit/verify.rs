@@ -17,7 +17,8 @@ pub(super) enum Pragma {
     Full,
 }
 
-/// One line of what a check says. SQLite has no codes for these, and no other language.
+/// One line of what a check says. SQLite has no codes for these and never translates them, so they
+/// are recognised by their text.
 pub(super) struct Complaint {
     pub(super) text: String,
     /// Otherwise it is about a row or an entry.
