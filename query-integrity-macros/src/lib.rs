@@ -17,10 +17,13 @@ use proc_macro::TokenStream;
 /// | `model`, `order`, `pages`, `totals`, `shapes` | the relations of an `Endpoint` |
 /// | `fresh` | reads change nothing; for any subject with `.data` |
 /// | `indexes` | each index agrees with its table; for `Sql::sample` and `Mongo::sample` |
+/// | `values`, `groups`, `order`, `writes` | the relations of whole statements; for `Sql::scratch` and `Mongo::scratch` |
 /// | `serial` | operations at once act as in some order; for `Operations` |
 /// | `rules(a, b)` | the subject's own rules to test |
 /// | `cases = 256` | how many cases each test runs |
 /// | `leaves = 1..=5` | how many conditions a generated expression has |
+/// | `time = "30s"` | ends each test after this long, even if it has not run all its cases |
+/// | `timeout = "5m"` | how long one call of your closures may take; a minute by default |
 /// | `name = other` | the name of the tests' module, where the function's name is taken by a module or crate |
 /// | `crate = path` | where `query_integrity` is, if the dependency was renamed |
 #[proc_macro_attribute]

@@ -34,8 +34,8 @@ pub fn text() -> impl Strategy<Value = String> + Clone {
     select(TEXTS).prop_map(str::to_owned)
 }
 
-/// Zero and its neighbours, numbers that sort otherwise as text, and those at which an `i32`, an
-/// exact `f64` and an `i64` end.
+/// Zero and its neighbours, numbers whose order as text differs from their numeric order, and
+/// numbers at the limits of `i32`, of the integers that `f64` holds exactly, and of `i64`.
 pub fn integers() -> impl Strategy<Value = i64> + Clone {
     const INTEGERS: &[i64] = &[
         0,

@@ -18,7 +18,7 @@ type Interrupter = Box<dyn Fn() + Send>;
 /// Takes the text of a call that cannot be stopped.
 type WhenStuck = Box<dyn Fn(&str) + Send>;
 
-/// A thread that ends with this value.
+/// The handle of a watching thread, which ends when this is dropped.
 pub(crate) struct Watchdog(Arc<Mutex<Watched>>);
 
 #[derive(Default)]
@@ -30,7 +30,8 @@ struct Watched {
     is_stuck: bool,
     /// The task of an async call, while it waits.
     waker: Option<Waker>,
-    /// Kept only where there is no interrupter.
+    /// The text of the call under way, for the report if it is stuck. It is kept only where there
+    /// is no interrupter.
     call: String,
 }
 

@@ -41,8 +41,9 @@ impl Report {
         }
     }
 
-    /// For a search that another process does, or ends. It is as complete as that will be, so that
-    /// a check which waits for a complete search runs too.
+    /// The report for a search that is skipped or only paused here, because another process runs or
+    /// finishes it. It claims to be complete if that search will be, so that a test's check under
+    /// `is_complete()` still runs.
     fn of_a_search_elsewhere(settings: &Settings) -> Self {
         Self {
             is_complete: settings.extent == Extent::All && Plan::from_env().shard.is_none(),
@@ -57,9 +58,10 @@ impl Report {
         self.executions
     }
 
-    /// The executions that could have gone on only with more [timeouts](crate::Explorer::timeouts).
-    /// Each was run to its end in one way, with no more faults and with timers that fire fairly,
-    /// unless a task in it had crashed for good.
+    /// The number of executions that could have gone on only with more
+    /// [timeouts](crate::Explorer::timeouts) than their budget allows. What could follow was not
+    /// searched. Each was only continued to its end in one way, with no more faults and with timers
+    /// that fire fairly, unless one of its tasks had crashed for good.
     pub fn cut_off(&self) -> u64 {
         self.cut_off
     }
@@ -93,7 +95,7 @@ impl Report {
 pub(super) fn verdict(program: Program<'_>, run: &Run) -> Result<Report, String> {
     let elsewhere = || Report::of_a_search_elsewhere(&program.settings);
     let (mut plan, is_divisible) = (Plan::from_env(), program.settings.is_divisible());
-    // A turn is for the searches that can be saved. The test that gave it out does the others.
+    // A turn runs only the searches that can be saved. The parent process runs the others.
     if is_skipped(run) || Role::is_taking_a_turn() && !(is_divisible && plan.resume.is_some()) {
         return Ok(elsewhere());
     }

@@ -169,7 +169,8 @@ impl Existing {
         // The indexes of a time series are on its buckets, under other keys.
         let (stored_in, stored_indexes) = match kind.as_deref() {
             Some("timeseries") => {
-                // On a server without `rawData`, they need a right of their own.
+                // A server without `rawData` lists them only on `system.buckets`, which needs a
+                // privilege of its own.
                 let mut buckets = name.clone();
                 let mut stored = server
                     .documents(doc! { "listIndexes": &name, "rawData": true })

@@ -23,7 +23,7 @@ pub(crate) async fn cluster(client: &Client) -> Result<Cluster, Fault> {
     let (admin, config) = (server("admin"), server("config"));
     let hello = admin.command(doc! { "isMaster": 1 }).await?;
     if hello.contains_key("msg") {
-        // Each needs a right of its own.
+        // `listShards` and reading `config.shards` need different privileges, so try both.
         let shards = match admin.command(doc! { "listShards": 1 }).await {
             Ok(listed) => Ok(items(&listed, "shards")
                 .filter_map(Bson::as_document)

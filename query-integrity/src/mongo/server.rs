@@ -67,10 +67,12 @@ impl Server {
         let hello = self.command(doc! { "isMaster": 1 }).await?;
         self.is_a_router = hello.contains_key("msg");
         if self.is_a_router {
-            // It would choose anew among each shard's secondaries for each query.
+            // A router may pick another secondary of each shard for each query, so read from the
+            // primaries.
             self.read_from = ReadPreference::Primary.into();
         } else if let Ok(me) = hello.get_str("me") {
-            // A direct connection may know it by another address, so this names all the others.
+            // A direct connection may know this member by another address than its own, so select
+            // it by excluding all the others.
             let lists = ["hosts", "passives", "arbiters"].map(|key| hello.get_array(key));
             let members = lists
                 .into_iter()
@@ -92,7 +94,8 @@ impl Server {
     fn on_its_data(&self, mut command: Document) -> Document {
         if self.reads_buckets {
             command.insert("rawData", true);
-            // A reader may not fetch a second batch of these.
+            // A login that may only read cannot fetch a second batch of raw buckets, so ask for all
+            // in one.
             if command.contains_key("find") {
                 command.insert("batchSize", i32::MAX);
             }
@@ -232,7 +235,8 @@ impl Server {
         (!stages.is_empty()).then(|| stages.join(" < "))
     }
 
-    /// It is wrong after an unclean shutdown, and includes the orphans on a sharded cluster.
+    /// The number of documents, from the collection's metadata. It is wrong after an unclean
+    /// shutdown, and includes the orphans on a sharded cluster.
     pub(super) async fn stored_count(&self, collection: &str) -> Result<u64, Fault> {
         let reply = self
             .command(self.on_its_data(doc! { "count": collection }))

@@ -22,12 +22,12 @@ pub struct Summary {
     pub queries: u64,
     /// In a hunt: the distinct plans among a sample of the queries.
     pub plans: u64,
-    /// In a hunt: the failures whose cause was known.
+    /// In a hunt: the failures that were not reported, because their cause was already known.
     pub repeats: u64,
     /// What [`Test::run`](crate::Test::run) prints although the test passes.
     pub warnings: Vec<String>,
-    /// How far it has looked, such as the bound up to which a search was complete. `cargo test`
-    /// shows these with `--nocapture`.
+    /// Remarks on how much the test covered, such as the number of preemptions up to which a search
+    /// was complete. `cargo test` shows these with `--nocapture`.
     pub notes: Vec<String>,
 }
 

@@ -3,9 +3,11 @@
 use super::search::{KEPT_OF_RECENT, Level, Search};
 use super::weights::Weights;
 
-/// The chance that an unmarked sibling will be marked. No clue to it has held up on other crates.
+/// The chance that an unmarked sibling will be marked. It is a constant, because nothing that
+/// predicted it in one crate's tests did so in another's.
 const CHANCE: f64 = 0.5;
-/// The weights have seen no run much longer than this, so a longer one is taken to be like it.
+/// The weights were fitted on no run much longer than this, so a longer run is treated as if it had
+/// this many executions.
 const MOST_EXECUTIONS: f64 = 1e6;
 
 /// One node of the path. Times are in units of the mean execution.

@@ -1,6 +1,7 @@
 //! The numbers of the default estimator. They are what `tests/internal/estimator_fit.rs` prints, unedited.
 
-/// docs/estimators.md lists the clues in the order of their weights.
+/// The fitted coefficients. docs/estimators.md lists the features ("clues") that they multiply, in
+/// the same order.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Weights {
     /// For the logarithm of a later sibling's size over that of the child on the path.

@@ -143,7 +143,8 @@ fn unrepeatable(
         }
         _ => "  It got stuck once, and not when that run was repeated.".into(),
     };
-    // A replay starts each task at once, and the script may not.
+    // A replay starts each task as soon as it is spawned, while the script may start it later. So
+    // the script can fail where its replay does not.
     let mut runs = std::iter::repeat_with(|| executor.run(&mut Follower::exact(script))).take(16);
     let fails_alike = |ending| matches!(ending, Ending::Failed(again) if again.is_like(failure));
     if runs.all(fails_alike) && !matches!(failure, Failure::Strayed) {

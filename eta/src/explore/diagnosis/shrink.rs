@@ -35,7 +35,8 @@ pub(super) fn relevant_steps(execution: &Execution, failure: &Failure) -> Vec<us
 pub(super) fn shrink(program: Program<'_>, script: Script, failure: &Failure) -> Script {
     let mut executor = Executor::new(program);
     executor.checks = matches!(failure, Failure::Panic { step: None, .. });
-    // An execution that hangs takes all the patience there is. The result is checked with the whole.
+    // A hanging execution uses up its whole limit in overtime, so shrink with a twentieth of that
+    // limit. The result is checked with the full one.
     if matches!(failure, Failure::Hang) {
         executor.patience = executor.patience.map(|patience| patience.div_ceil(20));
     }

@@ -9,8 +9,9 @@ use crate::explore::settings::{Faults, Settings};
 #[derive(Clone, Debug)]
 pub(in crate::explore) enum Ending {
     Complete,
-    /// A task waits, and so does a timer that the budget does not let fire. The executor goes on
-    /// from there, so from it this means that the execution has then come to its end.
+    /// A task waits, and so does a timer that the budget of timeouts does not let fire. The
+    /// executor then continues in overtime. So when the executor returns this, the execution has
+    /// ended in overtime.
     Overtime,
     /// A timer is still running, and going on would show nothing: a task has crashed for good, so
     /// the others may rightly wait for ever, or a later round of deepening fires the timer.

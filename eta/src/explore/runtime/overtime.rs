@@ -1,5 +1,6 @@
-//! What follows when the timeouts are spent and a task still waits: no more faults, and timers that
-//! fire fairly. This shows whether the execution can end at all.
+//! *Overtime*: how an execution continues when its budget of timeouts is spent and a task still
+//! waits. There are no more faults, and timers fire fairly. This shows whether the execution can
+//! end at all.
 //!
 //! It is one way to go on, not a search. It follows from the execution so far and adds nothing to the
 //! tape, so a replay code needs to say nothing of it.
@@ -96,9 +97,10 @@ impl Overtime {
         }
     }
 
-    /// Timers that took turns could keep step with each other for ever, as two proposers do who
-    /// outbid each other. So they fire at random, and each task's are now fast and now slow: a
-    /// protocol may need ten heartbeats before the next election.
+    /// Picks the timer that fires next. Timers that fired in turn could stay in step forever, like
+    /// two proposers who keep outbidding each other. So they fire at random, and each task's timers
+    /// are sometimes fast and sometimes slow: a protocol may need ten heartbeats before the next
+    /// election.
     fn pick_timer(&mut self, execution: &Execution) -> Option<(TaskId, Input)> {
         let key = |task| execution.task(task).key;
         let era = Key::from(self.timeouts / TIMEOUTS_AT_ONE_SPEED);

@@ -37,7 +37,8 @@ pub(super) enum Stop {
     Found(Finding),
     /// With its report ready.
     Refused(String),
-    /// By the environment, as with `ETA_BUDGET`, so the program has no verdict. With the message.
+    /// A setting in the environment, such as `ETA_BUDGET`, stopped the search, so the program has
+    /// no verdict. Holds the message.
     Interrupted(String),
     /// A turn is over. The rest of the test runs, and the next turn goes on with the search.
     Paused,

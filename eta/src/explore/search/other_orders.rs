@@ -1,4 +1,4 @@
-//! The runs that end every search: some in orders that the search takes to be the same.
+//! A few random runs at the end of every search, in orders that the search skipped as equivalent.
 //!
 //! The search relies on tasks sharing nothing. If they share a lock or a cell after all, these runs
 //! are where it can show.
@@ -10,8 +10,9 @@ use crate::explore::diagnosis::Finding;
 use crate::explore::runtime::{Ending, Execution, Executor, Input, Program, Scheduler};
 use crate::explore::schedule::{Follower, Sampling, Script};
 
-/// The fewest samples, and the runs of the search that earn one more. The second pair is for a
-/// program with a `World::at_end` check, which is there to read what tasks have written.
+/// The least number of samples, and for how many runs of the search one more is added. The second
+/// pair is for a program with a `World::at_end` check, which suggests that its tasks write to
+/// shared variables.
 const SAMPLES: (u64, u64) = (24, 200);
 const SAMPLES_WITH_SHARED_CHECK: (u64, u64) = (200, 2);
 const MOST_SAMPLES: u64 = 10_000;
@@ -19,7 +20,7 @@ const MOST_TIME: Duration = Duration::from_secs(1);
 /// A sample starts its tasks in the order of their spawning, so the first few are also run backwards.
 const REVERSED: u64 = 8;
 
-/// What the samples have seen of the tasks.
+/// How much the tasks interacted in the samples, from least to most.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::explore) enum Company {
     #[default]
@@ -33,7 +34,7 @@ pub(in crate::explore) enum Company {
 
 pub(super) fn try_other_orders(program: Program<'_>, search: Tally) -> Result<Company, Stop> {
     let (mut executor, mut sampling) = (Executor::new(program), Sampling::default());
-    // Far from the samples that were run beside the search.
+    // Use seeds far from those of the samples that ran beside the search, so as not to repeat them.
     sampling.seed = fastrand::Rng::with_seed(!program.settings.seed).u64(..);
     let (began, mut company) = (Instant::now(), Company::OneTask);
     for number in 0..MOST_SAMPLES {

@@ -11,7 +11,9 @@ use crate::engine::{Damage, Problem};
 use crate::mongo::shell;
 use crate::subject::Fault;
 
-/// How often an entry must outlast the search for its document, where a writer could fake that.
+/// How many rounds an entry must stay in the index while its document is missing. This applies
+/// where record ids come from `_id`, so that a writer who deletes and reinserts a document could
+/// fake one round.
 const ROUNDS: usize = 12;
 
 /// The place of a document in storage.
@@ -48,13 +50,14 @@ impl Auditor<'_> {
         self.server.for_each(aggregate, visit).await
     }
 
-    /// With their keys, and without reading the documents.
+    /// Visits each entry of the index with its key, without reading the documents.
     async fn for_each_entry(&self, visit: impl FnMut(Record, &RawDocument)) -> Result<(), Fault> {
         let fields = doc! { "_id": 0, "key": { "$meta": "indexKey" } };
         self.read(&self.index.name, fields, visit).await
     }
 
-    /// It asks for a field that no index has, so that each document is read.
+    /// Visits each document that `hint` leads to. The query asks for a field that no index has, so
+    /// that the document itself must be read.
     async fn for_each_document(
         &self,
         hint: impl Into<Bson>,
@@ -69,7 +72,7 @@ impl Auditor<'_> {
         &mut self,
         fetched: Option<u64>,
     ) -> Result<(), Fault> {
-        // Each shard numbers its own documents.
+        // Through a router, record ids are not unique: each shard numbers its own documents.
         if self.damage.is_some() || self.server.is_a_router {
             return Ok(());
         }
@@ -94,8 +97,9 @@ impl Auditor<'_> {
         if !sums.agree() {
             self.for_each_entry(collect).await?;
         }
-        // No writer can make a number be in the index, then be missing from the collection, and
-        // then be in the index again.
+        // A numeric record id is never reused. So if it is in the index, then missing from the
+        // collection, and then still in the index, no writer can be the cause, and one round is
+        // enough.
         let rounds = match suspects.keys().next() {
             Some(Record::Id(_)) => ROUNDS,
             _ => 1,

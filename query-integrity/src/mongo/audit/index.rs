@@ -12,7 +12,7 @@ const MOST_VALUES: usize = 100;
 pub(in crate::mongo) struct Index {
     pub(in crate::mongo) name: String,
     pub(super) key: Document,
-    /// As it was listed.
+    /// The index's document, as `listIndexes` gave it.
     pub(super) options: Document,
     /// As its user wrote it, which in a time series is not how it is stored.
     written: Document,

@@ -256,7 +256,8 @@ impl Auditor<'_> {
         Ok((found, is_all && count <= size))
     }
 
-    /// The same for the documents that pass the stage `choice`.
+    /// Looks up in the index the documents that the pipeline stage `choice` selects. Returns how
+    /// many it looked up, and whether that was all of them.
     pub(super) async fn look_up(&mut self, choice: Document) -> Result<(u64, bool), Fault> {
         let (lookups, documents, is_all) = self.sample(choice).await?;
         let (started, mut has_a_plan, mut refusal) = (Instant::now(), false, None);

@@ -1,7 +1,8 @@
 //! Audits MongoDB's indexes.
 //!
-//! There is no snapshot, so reading an index and its collection only yields suspects. What convicts
-//! the index is one query about one document, which it answers wrongly time after time.
+//! There is no snapshot, so reading an index and its collection only yields suspects. An index is
+//! reported as damaged only if it answers one query about one such document wrongly time after
+//! time.
 
 mod dangling;
 mod entries;
@@ -24,7 +25,7 @@ use crate::subject::{Fault, Why};
 /// How many documents to look up in an index whose entries were all compared, and in any other.
 const FEW: u64 = 200;
 const MANY: u64 = 20_000;
-/// How many of the first documents a quick look is at.
+/// How many of a collection's first documents a quick audit looks at.
 const GLANCE: u64 = 50;
 /// A writer can make suspects without end.
 const TIME_FOR_SUSPECTS: Duration = Duration::from_secs(30);
@@ -42,7 +43,9 @@ struct Auditor<'a> {
     noted: HashSet<String>,
 }
 
-/// `script` is the collection in mongosh, which has about `count` documents. A fault that is a sign of damage is one in the collection.
+/// Audits one index of a collection that has about `count` documents. `script` is the mongosh
+/// expression for the collection. An `Err` that is a sign of damage means that the collection
+/// itself cannot be read.
 pub(super) async fn audit(
     server: &Server,
     collection: &str,
@@ -79,7 +82,8 @@ pub(super) async fn audit(
         }
         (None, audit) => return audit,
     };
-    // The new index could not be built, and the old one would be gone.
+    // Look for duplicates before advising a rebuild. With any, the old index would be dropped and
+    // the new one could not be built.
     if index.is_unique() {
         let _ = auditor.find_duplicates().await;
     }

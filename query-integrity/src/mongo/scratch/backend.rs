@@ -147,7 +147,8 @@ impl Backend for ScratchCollection {
 }
 
 impl ScratchCollection {
-    /// Has a second look at the fault of an `operation`, by what the user and any engine's errors say.
+    /// Reclassifies the fault of an `operation`, by the user's `--bug` and `--expected` patterns
+    /// and by the words that mark a bug in any engine.
     pub(super) fn review(
         &self,
         fault: Fault,

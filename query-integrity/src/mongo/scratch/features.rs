@@ -19,7 +19,8 @@ const OPTIONAL: &str = "a time series, a clustered collection, a collation, a vi
 const OTHERS: &str = "an index, a nested path in the view, a cached plan, a projection, a limit, a computed group key, \
     a stored MinKey or MaxKey, the time field, an array or a document as operand, a huge number as operand, \
     several conditions, a sort, a count";
-/// Any bug in the bounds of a scan shows under now this comparison and now that.
+/// Features that do not tell causes apart. One bug in the bounds of a scan shows under many
+/// different comparisons.
 const INCIDENTAL: [&str; 1] = ["a range"];
 
 pub(super) fn vocabulary() -> Vec<Feature> {

@@ -40,8 +40,8 @@ impl<S: Backend> Shrinker<'_, '_, S> {
         )
     }
 
-    /// Removes rows many at a time. proptest offers one removal after the other, before it touches a
-    /// value, so this takes several for granted and tries only the last.
+    /// Removes rows many at a time, for a slow subject. proptest offers removals one by one before
+    /// it simplifies any value, so this accepts several of them untested, and runs only the result.
     pub(super) fn rows_in_leaps(&mut self) {
         let Some(mut here) = self.present().data.clone() else {
             return;
