@@ -110,8 +110,8 @@ impl Test {
         self
     }
 
-    /// How many cases to run; 256 by default. A case whose checks could not have failed does not
-    /// count, so up to ten times as many may be drawn.
+    /// How many cases to run; 256 by default. Checks that could not have failed do not count, so up
+    /// to ten times as many cases may be drawn.
     pub fn cases(mut self, cases: u32) -> Self {
         self.cases = cases;
         self
