@@ -1,5 +1,6 @@
 //! Features: the facts about a case by which failures are told apart, and known bugs are avoided.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -62,7 +63,7 @@ pub(crate) struct Avoided {
 }
 
 struct KnownBug {
-    features: Arc<Features>,
+    features: Features,
     /// The odds against drawing it.
     odds: usize,
 }
@@ -78,20 +79,53 @@ impl Avoided {
     /// Lengthens the odds against a case with all of `features`.
     pub(super) fn add(&self, features: &Features, odds: usize) {
         let mut bugs = self.bugs();
-        match bugs.iter_mut().find(|bug| *bug.features == *features) {
+        match bugs.iter_mut().find(|bug| bug.features == *features) {
             Some(bug) => bug.odds = (bug.odds + odds).min(Self::LONGEST_ODDS),
             None if features.is_empty() => {}
             None => bugs.push(KnownBug {
-                features: features.clone().into(),
+                features: features.clone(),
                 odds,
             }),
         }
     }
 
-    /// The features of each known bug that the next draw is to keep clear of.
-    pub(crate) fn draw(&self, dice: &mut Dice) -> Vec<Arc<Features>> {
-        let bugs = self.bugs();
-        let avoided = bugs.iter().filter(|bug| dice.below(bug.odds + 1) > 0);
-        avoided.map(|bug| bug.features.clone()).collect()
+    /// Whether to draw again, because something with the features `drawn` would meet a known bug.
+    ///
+    /// `loaded` are those of the data that it is about. `added` are those that a check may put around
+    /// it. Only the whole of a bug is avoided, since each of its features may be part of another.
+    pub(crate) fn bars(
+        &self,
+        drawn: impl FnOnce() -> Features,
+        loaded: &Features,
+        added: &[&str],
+        dice: &mut Dice,
+    ) -> bool {
+        let drawn = LazyCell::new(drawn);
+        self.bugs().iter().any(|bug| {
+            let mut rest = bug.features.iter().filter(|name| !loaded.contains(*name));
+            (rest.clone()).all(|name| drawn.contains(name) || added.contains(&name.as_str()))
+                && rest.any(|name| drawn.contains(name))
+                && dice.below(bug.odds + 1) > 0
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_completes_a_known_bug_is_barred() {
+        let set = |names: &[&str]| Features::from_iter(names.iter().map(|&name| name.to_owned()));
+        let (avoided, mut dice) = (Avoided::default(), Dice::new(1, 0));
+        avoided.add(&set(&["LEFT JOIN", "row value", "NOT"]), 3);
+        let mut barred = |drawn: &[&str], loaded: &[&str]| {
+            let bars = |_: &u32| avoided.bars(|| set(drawn), &set(loaded), &["NOT"], &mut dice);
+            (0..1000).filter(bars).count()
+        };
+        assert!((700..800).contains(&barred(&["row value", "IN"], &["LEFT JOIN"])));
+        assert_eq!(barred(&["row value", "NOT"], &["join"]), 0);
+        assert_eq!(barred(&["IN"], &["LEFT JOIN"]), 0);
+        assert_eq!(barred(&["IN"], &["LEFT JOIN", "row value"]), 0);
     }
 }

@@ -162,9 +162,11 @@ impl<S: Scratch> Extension<S> for OnScratch {
         for side in others.take(VOTERS).filter_map(|(_, side)| *side) {
             votes[side] += 1;
         }
+        let is_plainer = |name: &str| session.subject().is_plainer(name);
+        let is_in_doubt = (sides.iter()).any(|(name, side)| *side != Some(0) && is_plainer(name));
         finding.right = match &requests[1].route {
             Route::Reference => Some(1),
-            Route::Named(name) if votes[0] > votes[1] && session.subject().restates(name) => None,
+            _ if votes[0] > votes[1] && is_in_doubt => None,
             _ => (0..2).find(|&side| votes[side] >= 2 && votes[side] > votes[1 - side]),
         };
         let Some(right) = finding.right else {

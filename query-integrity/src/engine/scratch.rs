@@ -25,9 +25,9 @@ pub(crate) trait Scratch: Adapter<Record = Finding> + Recorder {
         Vec::new()
     }
 
-    /// Whether the route of this name evaluates other expressions than the rest do. Those may then
-    /// all share one mistake, and cannot outvote it.
-    fn restates(&self, _route: &str) -> bool {
+    /// Whether the route of this name leaves the optimiser less to do, or evaluates other expressions.
+    /// The other routes may all share one mistake of the ordinary way, and so cannot outvote it.
+    fn is_plainer(&self, _route: &str) -> bool {
         false
     }
 

@@ -16,18 +16,20 @@ use crate::subject::StatementKind;
 const MOST_DRAWS: usize = 1000;
 
 impl ScratchCollection {
-    /// Draws until the `features` of what was drawn are none that are to be avoided.
+    /// Draws until the `features` of what was drawn are none that are to be avoided. Some of them
+    /// are those of the `loaded` collection.
     fn draw_welcome<T>(
         &self,
         dice: &mut Dice,
+        loaded: &Features,
         draw: impl Fn(&mut Dice) -> T,
         features: impl Fn(&T) -> Features,
     ) -> T {
         let (left_out, mut drawn) = (&self.avoided.left_out, draw(dice));
         for _ in 0..MOST_DRAWS {
-            let (bugs, features) = (self.avoided.draw(dice), LazyCell::new(|| features(&drawn)));
+            let features = LazyCell::new(|| features(&drawn));
             if !left_out.iter().any(|name| features.contains(*name))
-                && !bugs.iter().any(|bug| bug.is_subset(&features))
+                && !self.avoided.bars(|| features.clone(), loaded, &[], dice)
             {
                 break;
             }
@@ -39,6 +41,7 @@ impl ScratchCollection {
     pub(in crate::mongo) fn draw_setup(&self, dice: &mut Dice) -> Setup {
         self.draw_welcome(
             dice,
+            &Features::new(),
             |dice| generate::generate(self.release, dice),
             |setup| features(setup, &[], &[]),
         )
@@ -51,7 +54,12 @@ impl ScratchCollection {
     ) -> Document {
         let of =
             |condition: &Document| of_conditions(self.features.clone(), &self.setup, &[condition]);
-        self.draw_welcome(dice, |dice| self.setup.condition(beside, dice), of)
+        self.draw_welcome(
+            dice,
+            &self.features,
+            |dice| self.setup.condition(beside, dice),
+            of,
+        )
     }
 
     pub(in crate::mongo) fn draw_statement(
@@ -70,6 +78,7 @@ impl ScratchCollection {
         };
         self.draw_welcome(
             dice,
+            &self.features,
             |dice| stages::statement(kind, &self.setup, self.release, dice),
             of,
         )

@@ -7,6 +7,11 @@ use super::term::{ROW_ID, Term};
 use crate::engine::Features;
 use crate::expr::{Expr, Op};
 
+/// Those that a check or a route can add to any condition.
+pub(super) const ADDED: [&str; 8] = [
+    "AND", "OR", "NOT", "IS NULL", "CASE", "IS TRUE", "ORDER BY", "DISTINCT",
+];
+
 /// `has_row_ids` says whether the engine's tables have those.
 pub(super) fn of_schema(schema: &Schema, has_row_ids: bool) -> Features {
     let mut features = of_terms(schema.terms());
@@ -51,14 +56,21 @@ pub(super) fn of_terms<'a>(terms: impl IntoIterator<Item = &'a Term>) -> Feature
     names.into_iter().map(str::to_owned).collect()
 }
 
+/// Those of a term that stands alone, as a condition or a statement.
+pub(super) fn of_leaf(term: &Term) -> Features {
+    let mut features = of_terms([term]);
+    features.extend(matches!(term, Term::Column(_)).then(|| "bare value".to_owned()));
+    features
+}
+
 /// Those of a query's condition, whose leaves are given by `leaf`.
 pub(super) fn of_condition<'a>(expr: &Expr, leaf: impl Fn(usize) -> &'a Term) -> Features {
     let mut features = Features::new();
     for node in expr.nodes() {
         let name = match node {
             Expr::Leaf(at) => {
-                features.extend(of_terms([leaf(*at)]));
-                matches!(leaf(*at), Term::Column(_)).then_some("bare value")
+                features.extend(of_leaf(leaf(*at)));
+                None
             }
             Expr::Join(Op::And, ..) => Some("AND"),
             Expr::Join(Op::Or, ..) => Some("OR"),

@@ -84,6 +84,7 @@ impl Generator<'_> {
                 let change = change::draw(self.grammar, &self.schema, number, true, self.dice);
                 self.schema.tables[number].afterwards.extend(change);
             }
+            self.maintain(number);
         }
         if let Some(template) = self.maybe(Place::Statistics, if has_large_table { 80 } else { 35 })
         {
@@ -103,6 +104,17 @@ impl Generator<'_> {
         }
         self.schema.from = self.from(sources);
         self.schema
+    }
+
+    /// Only its own maintenance shows that a full-text index is damaged, so that table always gets some.
+    fn maintain(&mut self, table: usize) {
+        let table = &mut self.schema.tables[table];
+        let is_full_text = table.shape.is(Tag::FullText);
+        if is_full_text || self.dice.percent(5) {
+            let mut picks = (0..8).filter_map(|_| self.grammar.pick(Place::Maintenance, self.dice));
+            let template = picks.find(|template| template.is(Tag::FullText) == is_full_text);
+            table.afterwards.extend(template.map(Term::of));
+        }
     }
 
     fn maybe(&mut self, place: Place, percent: usize) -> Option<&'static Template> {

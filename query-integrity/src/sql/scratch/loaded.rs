@@ -75,15 +75,18 @@ impl<E: Engine> ScratchTables<E> {
         copy.get_or_init(|| copy::schema(schema, &self.workspace.indexes).into())
     }
 
+    pub(super) fn loaded_features(&self) -> &Features {
+        let (loaded, has_row_ids) = (self.loaded(), self.support().grammar.has_rowids);
+        (loaded.features).get_or_init(|| features::of_schema(&loaded.schema, has_row_ids))
+    }
+
     /// The features of the loaded case and of these requests about it.
     pub(super) fn features_of(
         &self,
         requests: &[&Request],
         values: &Values<Condition>,
     ) -> Features {
-        let (loaded, has_row_ids) = (self.loaded(), self.support().grammar.has_rowids);
-        let of_schema = || features::of_schema(&loaded.schema, has_row_ids);
-        let mut all = loaded.features.get_or_init(of_schema).clone();
+        let (loaded, mut all) = (self.loaded(), self.loaded_features().clone());
         for request in requests {
             all.extend(features::of_condition(&request.expr, |at| {
                 &values.leaves[at].term

@@ -3,12 +3,14 @@
 //! Modules depend on those before them: `template_file` reads the templates of generated SQL, and a `term`
 //! is a tree of them. `compose` draws terms from a `grammar`, a `palette` of values and the `scope`
 //! of a `schema`. `generate` draws a schema, `statement` a query or a write on it, and `simpler`
-//! shrinks them. `workspace` loads a schema and runs a `script`, which `loaded` writes for each
+//! shrinks them. `draw` steers all that away from known bugs.
+//! `workspace` loads a schema and runs a `script`, which `loaded` writes for each
 //! request, perhaps through `restate`. `probe` and `promises` learn what the engine can do, and `refusals` goes on learning.
 
 mod change;
 mod compose;
 mod copy;
+mod draw;
 mod features;
 mod generate;
 mod grammar;
@@ -30,7 +32,6 @@ mod scope;
 mod script;
 mod simpler;
 mod statement;
-mod swarm;
 mod template;
 mod template_file;
 mod term;
@@ -40,7 +41,6 @@ mod workspace;
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
-use self::compose::Composer;
 use self::grammar::Grammar;
 use self::loaded::Loaded;
 use self::probe::{Support, Tries};
@@ -49,14 +49,12 @@ use self::refusals::Refusals;
 use self::row::ResultRow;
 use self::schema::Schema;
 use self::script::{Script, Tables};
-use self::statement::Generated;
 pub(crate) use self::template_file::Templates;
 use self::term::{Style, Term};
 use self::workspace::Workspace;
 use super::dialect::errors::{is_about_a_value, may_depend_on_the_plan};
 use super::select::{self, Detour};
 use super::{Dialect, Engine, Setting, Value};
-use crate::dice::Dice;
 use crate::engine::{Adapter, Avoided, Feature, Finding, Incident, Scratch};
 use crate::relation::Relation;
 use crate::runner::Together;
@@ -181,13 +179,6 @@ impl<E: Engine> ScratchTables<E> {
             .grammar
             .without(&self.loaded().schema.palette.off)
     }
-
-    fn compose(&self, dice: &mut Dice, draw: impl Fn(Composer) -> Term) -> Shrinkable<Condition> {
-        let Loaded { schema, scope, .. } = self.loaded();
-        let grammar = self.grammar();
-        let draw = || draw(Composer::new(&grammar, &schema.palette, scope, dice));
-        Condition::shrinkable(self.refusals.draw(draw, |term| refusals::of_terms([term])))
-    }
 }
 
 fn shrinkable(schema: Schema) -> Shrinkable<Rc<Schema>> {
@@ -231,13 +222,8 @@ impl<E: Engine> Backend for ScratchTables<E> {
     }
 
     fn draw_data(&self, seeds: &mut Seeds) -> Result<Option<Shrinkable<Rc<Schema>>>, Fault> {
-        let (grammar, dice) = (&self.support().grammar, &mut seeds.dice);
-        let off = swarm::draw(&self.templates.vocabulary, &self.avoided, dice);
-        let draw = || generate::schema(grammar, off.clone(), dice);
         self.has_drawn.set(true);
-        Ok(Some(shrinkable(
-            self.refusals.draw(draw, refusals::of_schema),
-        )))
+        Ok(Some(shrinkable(self.draw_schema(&mut seeds.dice))))
     }
 
     async fn load(&mut self, schema: Rc<Schema>) -> Result<(), Fault> {
@@ -275,13 +261,15 @@ impl<E: Engine> Backend for ScratchTables<E> {
     }
 
     fn draw_leaf(&self, seeds: &mut Seeds) -> Result<Shrinkable<Condition>, Fault> {
-        Ok(self.compose(&mut seeds.dice, |mut composer| composer.leaf()))
+        let term = self.draw_condition(&mut seeds.dice, |mut composer| composer.leaf());
+        Ok(Condition::shrinkable(term))
     }
 
     fn draw_neighbour(&self, leaf: &Condition, seeds: &mut Seeds) -> Option<Shrinkable<Condition>> {
-        Some(self.compose(&mut seeds.dice, |mut composer| {
+        let term = self.draw_condition(&mut seeds.dice, |mut composer| {
             composer.neighbour(&leaf.term)
-        }))
+        });
+        Some(Condition::shrinkable(term))
     }
 
     fn draw_input(&self, kind: InputKind, seeds: &mut Seeds) -> Result<Shrinkable<Input>, Fault> {
@@ -290,11 +278,7 @@ impl<E: Engine> Backend for ScratchTables<E> {
                 "an engine has no contexts, sorts or writes of the user's".to_owned(),
             ));
         };
-        let Loaded { schema, scope, .. } = self.loaded();
-        let draw = || Generated::draw(kind, &self.grammar(), schema, scope, &mut seeds.dice);
-        let generated = self
-            .refusals
-            .draw(draw, |generated| refusals::of_terms([&generated.term]));
+        let generated = self.draw_statement(kind, &mut seeds.dice);
         Ok(Shrinkable::input_with_simpler(generated))
     }
 
@@ -440,9 +424,15 @@ impl<E: Engine> Scratch for ScratchTables<E> {
         left_out.cloned().collect()
     }
 
-    fn restates(&self, route: &str) -> bool {
-        let way = self.loaded().selects.way(route);
-        way.is_some_and(|way| matches!(way.detour, Detour::Restated(_)))
+    fn is_plainer(&self, route: &str) -> bool {
+        use Detour::*;
+        let hints = self.dialect().profile().hints.as_ref();
+        (self.loaded().selects.way(route)).is_some_and(|way| match way.detour {
+            HiddenCondition | ConditionAsColumn | Wrapped(_) | PlainCopy | Rewrite
+            | Restated(_) => true,
+            From(_) => hints.is_none_or(|hints| way.feature != hints.index),
+            IsTrue | Distinct | GroupBy | Having | OrderBy(_) | Planner(_) | Setting(_) => false,
+        })
     }
 
     fn witnesses(&self, route: &Route, error: &str) -> Vec<Route> {

@@ -472,9 +472,12 @@ impl Probe {
             Place::Constraint => table.constraints.push(index(term, self.plain(Place::Part))),
             Place::Index => table.indexes.push(index(term, self.plain(Place::Part))),
             Place::Part => table.indexes.push(index(self.plain(Place::Index), term)),
-            Place::Change | Place::Statistics => {
+            Place::Change | Place::Statistics | Place::Maintenance => {
                 if template.is(Tag::Upsert) {
                     table.key = self.tagged(Place::Key, Tag::PrimaryKey)?;
+                }
+                if template.is(Tag::FullText) {
+                    table.shape = self.tagged(Place::Table, Tag::FullText)?;
                 }
                 table.afterwards.push(term);
             }
@@ -520,7 +523,6 @@ impl Probe {
             .unwrap_or_else(|| self.base.clone());
         let copy = copy::schema(&schema, &[]);
         let (mut closed, mut is_loaded) = (BTreeSet::new(), false);
-        // The row is counted, because an engine may run only the first of several statements.
         let mut finds_the_row = async |workspace: &mut Workspace<E>, way: &Way, query: &str| {
             if !std::mem::replace(&mut is_loaded, true) {
                 workspace.load(&schema).await?;
@@ -534,7 +536,9 @@ impl Probe {
                     .await?;
                 workspace.has_created("m0");
             }
-            (workspace.ask(query).await?.len() == 1)
+            // An engine may run only the first of several statements. Any other wrong answer is for the hunt to find.
+            let is_one_statement = !matches!(way.detour, Detour::Planner(_));
+            (workspace.ask(query).await?.len() == 1 || is_one_statement)
                 .then_some(())
                 .ok_or_else(unsupported)
         };

@@ -2,7 +2,7 @@
 //!
 //! The probe tries each form alone. An engine may take two forms and refuse one within the other,
 //! or on some types, or along some route. So each statement is taken apart into *ingredients*, and
-//! one is avoided once most statements that had it were refused.
+//! one is avoided once a quarter of the statements that had it were refused.
 
 use std::hash::{BuildHasher, Hash};
 use std::mem::discriminant;
@@ -19,7 +19,6 @@ const LEAST_REFUSALS: u32 = 4;
 const CASES_PER_RETRY: u64 = 32;
 /// A case whose first queries are all refused, this many, has a `FROM` clause that the engine lacks.
 const REFUSALS_OF_A_CASE: u32 = 8;
-const REDRAWS: usize = 8;
 
 /// Hashes, each of one fact about a statement.
 pub(super) type Ingredients = Vec<u64>;
@@ -94,7 +93,7 @@ impl Refusals {
 
     fn is_culprit(&self, ingredient: &u64) -> bool {
         (self.counts.get(ingredient))
-            .is_some_and(|count| count.refused >= LEAST_REFUSALS && count.refused > count.sent / 2)
+            .is_some_and(|count| count.refused >= LEAST_REFUSALS && count.refused > count.sent / 4)
     }
 
     pub(super) fn avoids(&self, ingredients: &[u64]) -> bool {
@@ -105,18 +104,6 @@ impl Refusals {
     /// Whether nothing more is worth sending in this case.
     pub(super) fn has_given_up(&self) -> bool {
         matches!(self.case, Some(Case::Refused))
-    }
-
-    /// Calls `draw` until it gives something that is not avoided, but not for ever.
-    pub(super) fn draw<T>(
-        &self,
-        mut draw: impl FnMut() -> T,
-        ingredients: impl Fn(&T) -> Ingredients,
-    ) -> T {
-        let welcome = (0..REDRAWS)
-            .map(|_| draw())
-            .find(|drawn| !self.avoids(&ingredients(drawn)));
-        welcome.unwrap_or_else(draw)
     }
 }
 

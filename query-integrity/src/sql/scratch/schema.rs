@@ -30,7 +30,7 @@ pub(super) struct Table {
     /// The indexes are kept up row by row, not built over rows that are there.
     pub(super) indexes_first: bool,
     pub(super) rows: Vec<Row>,
-    /// The statements that follow the rows: changes, then statistics.
+    /// The statements that follow the rows: changes, then maintenance, then statistics.
     pub(super) afterwards: Vec<Term>,
 }
 

@@ -46,6 +46,8 @@ pub(super) enum Place {
     Setting,
     /// A statement that comes after them.
     Statistics,
+    /// A statement that works on a filled table, and leaves its rows and columns as they were.
+    Maintenance,
 }
 
 impl Place {
@@ -65,7 +67,7 @@ impl Place {
             Self::Change => &[
                 "table", "range", "shift", "fresh", "copies", "unique", "rival", "rivals", "found",
             ],
-            Self::Statistics => &["table"],
+            Self::Statistics | Self::Maintenance => &["table"],
             Self::Expression
             | Self::Link
             | Self::Value
@@ -80,7 +82,20 @@ impl Place {
     pub(super) fn fills(self, hole: char) -> bool {
         use Place::*;
         match hole {
-            _ if [Value, Type, Key, Part, Naming, Setting, Statistics].contains(&self) => false,
+            _ if [
+                Value,
+                Type,
+                Key,
+                Part,
+                Naming,
+                Setting,
+                Statistics,
+                Maintenance,
+            ]
+            .contains(&self) =>
+            {
+                false
+            }
             'l' | 'k' | 'E' => self == Change,
             'f' => [Expression, Values, Groups, Order, Change].contains(&self),
             _ => "xzXZcCVLbqSpgsuvwoehmW".contains(hole) || self::Type::of_hole(hole).is_some(),
@@ -128,6 +143,8 @@ pub(super) enum Tag {
     NoRollback,
     /// A table whose columns come in pairs.
     Coordinates,
+    /// A full-text table, or maintenance that is only for such a table.
+    FullText,
     /// An index with a condition.
     Partial,
     /// A join that keeps the unmatched rows of its left side.
@@ -156,7 +173,7 @@ pub(super) enum Tag {
     OneTable,
 }
 
-pub(super) const TAGS: [Tag; 27] = {
+pub(super) const TAGS: [Tag; 28] = {
     use Tag::*;
     [
         Subquery,
@@ -174,6 +191,7 @@ pub(super) const TAGS: [Tag; 27] = {
         Virtual,
         NoRollback,
         Coordinates,
+        FullText,
         Partial,
         Left,
         Right,
@@ -189,11 +207,32 @@ pub(super) const TAGS: [Tag; 27] = {
     ]
 };
 
-pub(super) const PLACES: [Place; 22] = {
+pub(super) const PLACES: [Place; 23] = {
     use Place::*;
     [
-        Expression, Link, Window, Total, Aggregate, Values, Groups, Order, Value, Type, Key,
-        Column, Constraint, Table, Index, Part, Join, View, Naming, Change, Setting, Statistics,
+        Expression,
+        Link,
+        Window,
+        Total,
+        Aggregate,
+        Values,
+        Groups,
+        Order,
+        Value,
+        Type,
+        Key,
+        Column,
+        Constraint,
+        Table,
+        Index,
+        Part,
+        Join,
+        View,
+        Naming,
+        Change,
+        Setting,
+        Statistics,
+        Maintenance,
     ]
 };
 

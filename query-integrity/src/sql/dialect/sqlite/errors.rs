@@ -40,6 +40,7 @@ pub(super) const ERRORS: ErrorTable = ErrorTable {
                 "cannot store",
                 "string or blob too big",
                 "malformed json",
+                "json cannot hold",
                 "pattern too complex",
                 "escape expression must be",
                 "no query solution",

@@ -88,6 +88,7 @@ const LIBERTIES: [Liberty; 3] = [
                 "GLOB",
                 "full-text table",
                 "function",
+                "JSON",
                 "length",
                 "ordered aggregate",
             ],
