@@ -116,6 +116,7 @@ fn an_error_along_only_one_route_is_a_failure_unless_it_may_depend_on_the_plan()
     };
     for excuse in [
         "cannot convert 'a'",
+        "Can't cast value 2147483648 to type Int32",
         "this join is not supported",
         "out of memory",
     ] {
@@ -154,8 +155,10 @@ fn an_error_along_only_one_route_is_a_failure_unless_it_may_depend_on_the_plan()
 fn mortal(deaths: &AtomicU32) -> impl Engine {
     let mut is_dead = false;
     tampered(memory(), move |sql: &str| {
-        deaths.fetch_add((!is_dead && sql.contains(TRIGGER)).into(), Relaxed);
-        is_dead |= sql.contains(TRIGGER);
+        // With or without a parenthesis after it, so that every form of the bug shrinks to one.
+        let is_deadly = sql.contains(TRIGGER.trim_end_matches('('));
+        deaths.fetch_add((!is_dead && is_deadly).into(), Relaxed);
+        is_dead |= is_deadly;
         if is_dead {
             Err("broken pipe".into())
         } else {

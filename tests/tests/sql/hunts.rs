@@ -10,7 +10,7 @@ use query_integrity::{Failure, Hunt, Relation, Sql, Summary};
 
 use super::{memory, tampered};
 
-/// Hunts in an engine that negates `GLOB`, except along two of the routes.
+/// Hunts in an engine that negates `GLOB` in a `WHERE` clause, except along two of the routes.
 fn hunt(configure: impl Fn(Hunt) -> Hunt) -> Result<Summary, Failure> {
     configure(in_cases(40, Relation::Routes).without("R*Tree")).run(async || {
         Sql::scratch(tampered(memory(), |sql: &str| Ok(with_glob_negated(sql)))).await
@@ -29,10 +29,15 @@ fn in_cases(cases: u64, relation: Relation) -> Hunt {
 
 fn with_glob_negated(sql: &str) -> String {
     let is_spared = !sql.starts_with("SELECT ") || sql.contains("CASE") || sql.contains("IS TRUE");
-    match is_spared {
-        true => sql.to_owned(),
-        false => (sql.replace(" GLOB ", " NOT GLOB ")).replace(" NOT NOT GLOB ", " GLOB "),
-    }
+    let (start, condition) = sql.split_at(
+        sql.find(" WHERE ")
+            .filter(|_| !is_spared)
+            .unwrap_or(sql.len()),
+    );
+    start.to_owned()
+        + &condition
+            .replace(" GLOB ", " NOT GLOB ")
+            .replace(" NOT NOT GLOB ", " GLOB ")
 }
 
 fn files(folder: &Path) -> usize {
@@ -326,6 +331,55 @@ fn the_sqllogictest_file_fails_on_the_engine_and_passes_once_that_is_fixed() {
             .contains("mismatch")
     );
     run(str::to_owned).unwrap();
+}
+
+#[test]
+fn routes_that_share_a_wrong_join_do_not_vote_it_right() {
+    let losing_rows = |sql: &str| match sql.contains(" ON CASE WHEN ") {
+        true => Ok(sql.to_owned()),
+        false => Ok(sql.replace(" LEFT JOIN ", " JOIN ")),
+    };
+    let found = tempfile::tempdir().unwrap();
+    let hunt = in_cases(30, Relation::Routes).without("R*Tree");
+    let engine = async || Sql::scratch(tampered(memory(), losing_rows)).await;
+    hunt.out(found.path()).run(engine).unwrap_err();
+    assert!(files(found.path()) > 0);
+    for file in fs::read_dir(found.path()).unwrap() {
+        let finding = fs::read_to_string(file.unwrap().path()).unwrap();
+        assert!(!finding.contains(r#""right": 0"#), "{finding}");
+    }
+}
+
+#[test]
+fn a_route_that_is_always_wrong_is_reported_and_not_left_out() {
+    let wrong = |sql: &str| Ok(sql.replace(") IS TRUE", ") IS NOT TRUE"));
+    let engine = async || Sql::scratch(tampered(memory(), wrong)).await;
+    let report = in_cases(3, Relation::Routes).run(engine).unwrap_err();
+    assert!(report.to_string().contains("via IS TRUE"), "{report}");
+}
+
+#[test]
+fn an_engine_that_keeps_to_types_is_seldom_sent_a_text_for_a_number() {
+    let mixed = |keeps_to_types: bool| {
+        let count = AtomicUsize::new(0);
+        let engine = async || {
+            Sql::scratch(tampered(memory(), |sql: &str| {
+                if keeps_to_types && sql.ends_with("WHERE k = 'a'") {
+                    return Err("cannot convert 'a'".into());
+                }
+                // The key is always an integer.
+                let is_mixed = ["=", "<", ">"].map(|sign| sql.contains(&format!(".k {sign} '")));
+                count.fetch_add(is_mixed.contains(&true).into(), Ordering::Relaxed);
+                Ok(sql.to_owned())
+            }))
+            .await
+        };
+        // The bundled SQLite has bugs, so there may well be findings.
+        let _ = in_cases(40, Relation::Not).without("R*Tree").run(engine);
+        count.into_inner()
+    };
+    let (usually, now) = (mixed(false), mixed(true));
+    assert!(now * 4 < usually, "{now} of {usually}");
 }
 
 #[test]

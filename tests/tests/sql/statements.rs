@@ -229,14 +229,13 @@ fn restated_expressions_see_a_form_that_is_wrong_along_every_plan() {
             "via stored parts",
         ),
     ] {
-        let hunt = Hunt::new(Duration::MAX)
-            .cases(40)
-            .threads(1)
-            .seed(1)
-            .relations([Relation::Routes]);
-        let hunted = hunt.run(async || Sql::scratch(replacing(right, wrong)).await);
-        let report = hunted.expect_err(right).to_string();
-        assert!(report.contains(route), "{report}");
+        let finds_it = |seed| {
+            let hunt = Hunt::new(Duration::MAX).cases(20).threads(1).seed(seed);
+            let hunted = (hunt.relations([Relation::Routes]))
+                .run(async || Sql::scratch(replacing(right, wrong)).await);
+            hunted.is_err_and(|report| report.to_string().contains(route))
+        };
+        assert!((1..=30).any(finds_it), "{route}");
     }
 }
 

@@ -107,6 +107,26 @@ impl Cause {
     }
 }
 
+/// The features of a finding by which its bug is avoided. The incidental ones that a case may have or
+/// lack are left out, since the bug would come back with others in their place.
+pub(super) fn to_avoid(features: &Features, vocabulary: &[Feature]) -> Features {
+    let is_replaceable = |name: &String| {
+        let alone = Features::from([name.clone()]);
+        Sorted::new(&alone, vocabulary).telling.is_empty()
+            && vocabulary
+                .iter()
+                .any(|it| it.name == name && it.is_optional)
+    };
+    match Sorted::new(features, vocabulary).telling.is_empty() {
+        true => features.clone(),
+        false => features
+            .iter()
+            .filter(|name| !is_replaceable(name))
+            .cloned()
+            .collect(),
+    }
+}
+
 /// Features under their aliases, by whether they tell anything about a cause.
 #[derive(Default)]
 struct Sorted<'a> {

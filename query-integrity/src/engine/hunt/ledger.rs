@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::cause::Cause;
+use super::cause::{Cause, to_avoid};
 use super::{Hunt, slt};
 use crate::engine::{Avoided, Feature, Finding};
 use crate::files;
@@ -101,8 +101,9 @@ impl<'a> Ledger<'a> {
         vocabulary: Vec<Feature>,
         earlier: &[(PathBuf, Finding)],
     ) {
+        self.vocabulary = vocabulary;
         for (file, finding) in earlier.iter().filter(|(_, it)| it.engine == engine) {
-            match Cause::of_a_file(finding, &vocabulary) {
+            match Cause::of_a_file(finding, &self.vocabulary) {
                 Ok(cause) => {
                     self.avoid(finding);
                     self.known.push(Known { cause, file: Some(file.clone()) });
@@ -113,7 +114,6 @@ impl<'a> Ledger<'a> {
                 )),
             }
         }
-        self.vocabulary = vocabulary;
     }
 
     fn avoid(&self, finding: &Finding) {
@@ -123,10 +123,10 @@ impl<'a> Ledger<'a> {
         } else {
             ODDS
         };
-        finding
-            .features
-            .iter()
-            .for_each(|features| self.avoided.add(features, odds));
+        finding.features.iter().for_each(|features| {
+            self.avoided
+                .add(&to_avoid(features, &self.vocabulary), odds)
+        });
     }
 
     /// The known cause that `finding` repeats. Unless it `is_shrunk`, only its symptom can tell.

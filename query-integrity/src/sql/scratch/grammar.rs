@@ -14,6 +14,8 @@ const PICKS: usize = 8;
 pub(super) struct Grammar {
     pub(super) dialect: Dialect,
     pub(super) has_rowids: bool,
+    /// The engine refuses a value of the wrong type, although its dialect takes any.
+    pub(super) keeps_to_types: bool,
     /// Expressions by their type. They are picked far more often than the rest.
     expressions: Rc<[Menu; TYPES.len()]>,
     others: Rc<HashMap<(Place, Type), Menu>>,
@@ -51,6 +53,7 @@ impl Grammar {
         Self {
             dialect,
             has_rowids: false,
+            keeps_to_types: false,
             expressions: TYPES.map(|ty| menu(Place::Expression, ty)).into(),
             others: others.into(),
             off: FeatureSet::default(),
@@ -66,7 +69,7 @@ impl Grammar {
 
     /// Whether a value of any type may stand anywhere.
     pub(super) fn is_loose(&self) -> bool {
-        self.dialect.profile().is_loose
+        self.dialect.profile().is_loose && !self.keeps_to_types
     }
 
     /// A template for `place` that has or suits the type `ty`, if the engine has any.

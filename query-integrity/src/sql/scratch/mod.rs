@@ -428,10 +428,12 @@ impl<E: Engine> Scratch for ScratchTables<E> {
         use Detour::*;
         let hints = self.dialect().profile().hints.as_ref();
         (self.loaded().selects.way(route)).is_some_and(|way| match way.detour {
-            HiddenCondition | ConditionAsColumn | Wrapped(_) | PlainCopy | Rewrite
-            | Restated(_) => true,
+            // A setting may well switch an optimisation off.
+            Wrapped(_) | PlainCopy | Rewrite | Restated(_) | Setting(_) => true,
             From(_) => hints.is_none_or(|hints| way.feature != hints.index),
-            IsTrue | Distinct | GroupBy | Having | OrderBy(_) | Planner(_) | Setting(_) => false,
+            // These two undo the same optimisations, so either can outvote the other.
+            HiddenCondition | ConditionAsColumn => false,
+            IsTrue | Distinct | GroupBy | Having | OrderBy(_) | Planner(_) => false,
         })
     }
 

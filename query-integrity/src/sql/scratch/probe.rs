@@ -196,6 +196,10 @@ pub(super) async fn probe<E: Engine>(
             ask(workspace, rowids).await.map(drop)
         })
         .await?;
+    let mixed = Some("SELECT k FROM t0 WHERE k = 'a'".to_owned());
+    let attempt = async |workspace: &mut _| ask(workspace, mixed).await.map(drop);
+    let keeps_to_types =
+        dialect.profile().is_loose && !tries.accepts(workspace, &[], attempt).await?;
     let integrity_check = dialect.profile().integrity_check;
     let says_ok = async |workspace: &mut _| {
         let rows = ask(workspace, integrity_check.map(str::to_owned)).await?;
@@ -294,7 +298,7 @@ pub(super) async fn probe<E: Engine>(
     let mut left_out = Vec::from_iter(left_out);
     left_out.sort_by_key(|entry| entry.starts_with('`'));
     let mut grammar = Grammar::new(dialect, &accepted);
-    grammar.has_rowids = has_rowids;
+    (grammar.has_rowids, grammar.keeps_to_types) = (has_rowids, keeps_to_types);
     Ok(Support {
         grammar,
         closed_routes,

@@ -28,7 +28,7 @@ impl<'a> Restater<'a> {
     pub(super) fn new(how: Restating, support: &'a Support) -> Self {
         Self {
             how,
-            is_loose: support.grammar.is_loose(),
+            is_loose: support.grammar.dialect.profile().is_loose,
             unusual: &support.unusual,
             stored: Vec::new(),
             has_changed: false,

@@ -36,6 +36,7 @@ pub(super) const ERRORS: ErrorTable = ErrorTable {
                 "illegal mix of collations",
                 "more than 1 row",
                 "can't specify target table",
+                "cannot be dropped or renamed",
             ],
         ),
     ],
