@@ -35,7 +35,7 @@ use crate::runner;
 Exit status: 0 all held, 1 a violation, 2 could not check, 3 something was not checked."
 )]
 pub(super) struct Args {
-    /// mongodb://…, postgres://…, sqlite:PATH or sqlite::memory:; for hunt and replay also mysql://… [default: $MONGODB_URI]
+    /// mongodb://…, postgres://…, sqlite:PATH or sqlite::memory:; for hunt and replay also mysql://… [default for a check: $MONGODB_URI]
     #[arg(short, long, alias = "connection", global = true)]
     url: Option<String>,
     /// Send the statements to this sqlite3 program instead of the bundled library
@@ -58,7 +58,7 @@ pub(super) enum Command {
   query-integrity api books.toml --junit report.xml
   query-integrity api https://staging.example.com --openapi openapi.yaml -H \"Authorization: Bearer $TOKEN\"")]
     Api(Api),
-    /// Look for bugs in the engine, on generated data in scratch space. Without -u and $MONGODB_URI, in the bundled SQLite
+    /// Look for bugs in the engine, on generated data in scratch space. Without -u, in the bundled SQLite
     #[command(after_help = "Examples:
   query-integrity hunt --time 10m --out findings
   query-integrity hunt --external 'python3 dbapi.py turso' --dialect sqlite --reference sqlite::memory:")]
@@ -330,12 +330,20 @@ impl Args {
         }
     }
 
-    pub(super) fn url(&self) -> Option<String> {
+    pub(super) fn url(&self) -> Result<String, &'static str> {
         let from_environment = std::env::var("MONGODB_URI")
             .ok()
             .filter(|url| !url.is_empty() && self.shell.is_none());
-        let bundled = self.command.is_some().then(|| "sqlite::memory:".to_owned());
-        self.url.clone().or(from_environment).or(bundled)
+        match (self.url.clone(), from_environment, self.command.is_some()) {
+            (Some(url), ..) | (None, Some(url), false) => Ok(url),
+            (None, None, false) => Err("name the database with `-u URL`, or set MONGODB_URI"),
+            (None, None, true) => Ok("sqlite::memory:".to_owned()),
+            // Applications set this variable too, and their server must not be put at risk unasked.
+            (None, Some(_), true) => Err(
+                "MONGODB_URI is set, and a hunt or a replay may crash its server. If that is fine, write \
+                `-u \"$MONGODB_URI\"`. For the bundled SQLite, write `-u sqlite::memory:`",
+            ),
+        }
     }
 }
 
@@ -428,7 +436,7 @@ mod tests {
             "--url=U --database shop -c=listings -f=F --not --subset --equal --seed 18446744073709551611",
         ] {
             let args = parse(line).unwrap();
-            assert_eq!(args.url().as_deref(), Some("U"));
+            assert_eq!(args.url().as_deref(), Ok("U"));
             assert_eq!(args.check.database.as_deref(), Some("shop"));
             assert_eq!(args.check.collection, ["listings"]);
             assert_eq!(args.check.file, Some("F".into()));

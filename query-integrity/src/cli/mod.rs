@@ -104,12 +104,7 @@ fn dispatch(args: &Args, console: &Console, totals: &mut Totals) -> Result<(), S
             dialect: Some(dialect),
             ..
         }) => Named::Sql(sql::Database::external(line, dialect)?),
-        _ => {
-            let url = args
-                .url()
-                .ok_or("name the database with `-u URL`, or set MONGODB_URI")?;
-            Named::by_url(&url, args.shell.as_deref())?
-        }
+        _ => Named::by_url(&args.url()?, args.shell.as_deref())?,
     };
     let Some(engines) = args.engines() else {
         return match &engine {

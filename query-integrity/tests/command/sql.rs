@@ -91,9 +91,39 @@ fn a_file_is_neither_changed_nor_created() {
         );
         expect(&["-u", "sqlite:notes.txt", "-c", "t"], 2, "not a database");
     }
-    run(folder, &["hunt", "-u", &url, "--time", "200ms"]);
+    let hunt = [
+        "hunt",
+        "-u",
+        &url,
+        "--cases",
+        "20",
+        "--seed",
+        "1",
+        "--threads",
+        "1",
+    ];
+    expect(folder, &hunt, 0, "0 violations");
     assert_eq!(fs::read(folder.join(name)).unwrap(), before);
     assert_eq!(fs::read_dir(folder).unwrap().count(), 2);
+}
+
+#[test]
+fn the_server_of_an_application_is_not_hunted_in_unasked() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    server.set_nonblocking(true).unwrap();
+    for words in [&["hunt"][..], &["replay", "a.json"]] {
+        let output = Command::new(env!("CARGO_BIN_EXE_query-integrity"))
+            .args(words)
+            .env(
+                "MONGODB_URI",
+                format!("mongodb://{}", server.local_addr().unwrap()),
+            )
+            .output()
+            .unwrap();
+        assert_eq!(output.status.code(), Some(2));
+        assert!(String::from_utf8_lossy(&output.stderr).contains("may crash its server"));
+    }
+    assert!(server.accept().is_err());
 }
 
 #[test]
