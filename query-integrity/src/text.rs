@@ -16,6 +16,14 @@ pub(crate) fn printable(text: &str) -> String {
     spelt
 }
 
+/// The first `longest` characters of `text`, and `…` if it has more.
+pub(crate) fn cut(text: &str, longest: usize) -> String {
+    match text.char_indices().nth(longest) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
 /// `1 row`, `2 rows`.
 pub(crate) fn counted(number: u64, noun: &str) -> String {
     let ending = match number {

@@ -14,7 +14,9 @@ use url::Url;
 
 use super::list::Row;
 use super::params::decode;
+use super::params::{name_of, pairs_of, with_query};
 use super::place::Pointer;
+use super::secrets::is_secret_parameter;
 use super::secrets::{self, Part, hide, shell_word};
 use crate::interrupt;
 use crate::subject::{Fault, Hindrance, Result};
@@ -77,6 +79,12 @@ pub(super) struct Request {
     pub(super) body: Option<String>,
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum Effect {
+    Reads,
+    MayWrite,
+}
+
 pub(super) struct Reply {
     pub(super) status: http::StatusCode,
     /// Where it came from, after any redirects.
@@ -97,11 +105,11 @@ impl Client {
     pub fn send(&self, method: &str, path: &str, body: Option<&Value>) -> Result<Value> {
         let request = Request {
             method: method.to_ascii_uppercase(),
-            url: self.on_our_server(&self.base, path)?,
+            url: self.with_our_secrets(&self.on_our_server(&self.base, path)?),
             headers: self.headers("").clone(),
             body: body.map(Value::to_string),
         };
-        let reply = self.line.follow(&request)?;
+        let reply = self.line.follow(&request, Effect::MayWrite)?;
         match reply.status.is_success() {
             true => Ok(reply.json.unwrap_or_default()),
             false => Err(format!("{}\n{request}", reply.complaint()).into()),
@@ -122,6 +130,16 @@ impl Client {
         url.set_path(named.path());
         url.set_query(named.query());
         Ok(url)
+    }
+
+    /// `url` with the secret parameters of the list's own URL, such as an API key.
+    pub(super) fn with_our_secrets(&self, url: &Url) -> Url {
+        let is_missing = |pair: &&str| {
+            is_secret_parameter(&name_of(pair))
+                && pairs_of(url).all(|own| name_of(own) != name_of(pair))
+        };
+        let pairs = pairs_of(url).chain(pairs_of(&self.base).filter(is_missing));
+        with_query(url, pairs.map(str::to_owned))
     }
 }
 
@@ -182,10 +200,10 @@ impl Line {
             Ok(reply) => reply.status.is_server_error() && !is_a_guess,
             Err(fault) => matches!(fault, Fault::Unknown(_)),
         };
-        let mut reply = self.follow(request);
+        let mut reply = self.follow(request, Effect::Reads);
         for _ in 1..TRIES_WHILE_FAILING {
             if has_failed(&reply) {
-                let failed = std::mem::replace(&mut reply, self.follow(request));
+                let failed = std::mem::replace(&mut reply, self.follow(request, Effect::Reads));
                 if let (Ok(failed), false) = (failed, has_failed(&reply) || reply.is_err()) {
                     (self.hiccups.borrow_mut()).push(format!("{}\n{request}", failed.complaint()));
                 }
@@ -207,10 +225,10 @@ impl Line {
     }
 
     /// Follows redirects within the request's origin.
-    pub(super) fn follow(&self, request: &Request) -> Result<Reply, Fault> {
+    pub(super) fn follow(&self, request: &Request, effect: Effect) -> Result<Reply, Fault> {
         let mut request = request.clone();
         for _ in 0..=MOST_REDIRECTS {
-            let reply = self.when_ready(&request)?;
+            let reply = self.when_ready(&request, effect)?;
             let location = reply
                 .headers
                 .get("location")
@@ -237,10 +255,14 @@ impl Line {
     }
 
     /// Sends the request, and retries after a wait while the server says that it is busy.
-    fn when_ready(&self, request: &Request) -> Result<Reply, Fault> {
+    fn when_ready(&self, request: &Request, effect: Effect) -> Result<Reply, Fault> {
         for tries in 0..TRIES_WHILE_BUSY {
             let reply = self.once(request)?;
-            let is_busy = matches!(reply.status.as_u16(), 429 | 503);
+            // A gateway may say 503 of a write that has taken effect behind it.
+            let is_busy = matches!(
+                (reply.status.as_u16(), effect),
+                (429, _) | (503, Effect::Reads)
+            );
             let guess = is_busy.then(|| Duration::from_millis(250) * 2u32.pow(tries));
             let Some(wait) = reply.retry_after().or(guess) else {
                 return Ok(reply);
@@ -264,7 +286,11 @@ impl Line {
     }
 
     fn give_up(&self, why: String) -> Fault {
-        let fault = || Fault::Lost(format!("{why}. Try again later, with a lower `--rate`"));
+        let fault = || {
+            Fault::Lost(format!(
+                "{why}. Try again later, or more slowly, as with `--rate`"
+            ))
+        };
         self.refusal.get_or_init(fault).clone()
     }
 

@@ -119,8 +119,7 @@ impl Survey {
             .items(|page| &page.rows, move |row| id.id(row))
             .show(move |login, params| show.request(&login, params).to_string())
             .contents(move |row| contents.steady_part(row))
-            .runnable(move |params| !clash.has_a_clash(params))
-            .retyped();
+            .runnable(move |params| !clash.has_a_clash(params));
         if let [login] = &logins[..] {
             api = api.only_context(login.clone());
         }

@@ -11,7 +11,7 @@ use url::Url;
 
 use super::client::{Client, Headers, Line, Reply, Request, hide_login};
 use super::description::{Count, Description, Filter};
-use super::params::{Params, decode, encode, fill, name_of, pairs_of, text, with_query};
+use super::params::{Params, decode, encode, fill, pairs_of, text};
 use super::secrets::{self, Part, expand, hide};
 use crate::subject::Fault;
 
@@ -165,12 +165,7 @@ impl List {
         {
             secrets::add(&secrets::variable_for(&name), &value, Part::Url);
         }
-        let is_missing = |pair: &&str| {
-            secrets::is_secret_parameter(&name_of(pair))
-                && pairs_of(&url).all(|own| name_of(own) != name_of(pair))
-        };
-        let pairs = pairs_of(&url).chain(pairs_of(&self.client.base).filter(is_missing));
-        Some(with_query(&url, pairs.map(str::to_owned)).into())
+        Some(self.client.with_our_secrets(&url).into())
     }
 
     /// The page for a request that the description allows.

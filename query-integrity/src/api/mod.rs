@@ -42,18 +42,21 @@ pub(crate) use self::probe::{Document, FEWEST_ROWS, Probed, probe};
 pub(crate) use self::secrets::hide;
 pub(crate) use self::survey::Survey;
 use crate::subject::state::Blocking;
-use crate::subject::{self, Endpoint, LastFilter, Result};
+use crate::subject::{self, Endpoint, NoFilter, Result};
 
 /// An [`Endpoint`] for a JSON list on the web, built from a description of it. You can go on
 /// building with the usual methods, such as `.data`, `.writes`, `.filter` and `.each_row`. Their
 /// closures get a [`Client`] as the system, and the name of a login as the context.
 ///
+/// What a described filter means is for the description to say, so `.means` needs a `.filter` before it:
+///
+/// ```compile_fail
+/// query_integrity::Api::open("books.toml").unwrap().means(|_, ()| true);
+/// ```
+///
 /// A filter that is given no `values` takes them from the rows that the list has when the test starts.
-pub type Api = Endpoint<
-    Client,
-    Blocking,
-    subject::List<Client, Params, Page, Row, Row, String, LastFilter<()>>,
->;
+pub type Api =
+    Endpoint<Client, Blocking, subject::List<Client, Params, Page, Row, Row, String, NoFilter>>;
 
 impl Api {
     /// Works out the paging, sorts and filters of the list at `url` by trying requests, as

@@ -1,7 +1,5 @@
 //! How a described list is asked for a page, and how a page says what follows.
 
-use serde_json::Value;
-
 use super::list::{List, Page, Row};
 use super::params::{Params, text};
 use super::place::Place;
@@ -87,7 +85,7 @@ impl List {
             return Some(false);
         }
         let more = paging.more.as_ref()?.get(&page.reply);
-        Some(more.is_some_and(|more| more == Value::Bool(true) || more == "true"))
+        Some(more.is_some_and(|more| ["true", "1", "yes"].contains(&&*text(&more).to_lowercase())))
     }
 }
 

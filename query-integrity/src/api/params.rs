@@ -128,3 +128,8 @@ pub(super) fn fill(template: &str, value: &str) -> String {
         format!("{before}{value}{after}")
     })
 }
+
+/// A name without its case and punctuation.
+pub(super) fn letters(name: &str) -> String {
+    String::from_iter(name.chars().filter(char::is_ascii_alphanumeric)).to_ascii_lowercase()
+}

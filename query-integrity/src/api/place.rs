@@ -54,17 +54,13 @@ impl Pointer {
             let [key, rest @ ..] = keys else {
                 return Some(Cow::Borrowed(value));
             };
-            let inner = match (value, &**key, key.split_once('=')) {
-                (Value::Array(all), "*", _) => {
+            let inner = match (value, &**key) {
+                (Value::Array(all), "*") => {
                     let found = all.iter().filter_map(|inner| find(inner, rest));
                     return Some(Cow::Owned(found.map(Cow::into_owned).collect()));
                 }
-                (Value::Array(all), "-", _) => all.last(),
-                (Value::Array(all), _, Some((key, wanted))) => {
-                    (all.iter()).find(|inner| inner.get(key).is_some_and(|it| text(it) == wanted))
-                }
-                (Value::Array(all), key, _) => all.get(key.parse::<usize>().ok()?),
-                (_, key, _) => value.get(key),
+                (Value::Array(all), key) => all.get(position(all, key)?),
+                (_, key) => value.get(key),
             };
             find(inner?, rest)
         }
@@ -77,7 +73,31 @@ impl Pointer {
     }
 
     pub(super) fn blank_out(&self, value: &mut Value) {
-        value.pointer_mut(&self.0).map(Value::take);
+        fn blank_out(value: &mut Value, keys: &[Cow<str>]) {
+            let [key, rest @ ..] = keys else {
+                return *value = Value::Null;
+            };
+            let inner = match (value, &**key) {
+                (Value::Array(all), "*") => Vec::from_iter(all),
+                (Value::Array(all), key) => {
+                    Vec::from_iter(position(all, key).and_then(|at| all.get_mut(at)))
+                }
+                (value, key) => Vec::from_iter(value.get_mut(key)),
+            };
+            inner.into_iter().for_each(|inner| blank_out(inner, rest));
+        }
+        blank_out(value, &self.keys());
+    }
+}
+
+/// The element of an array that one segment of a pointer names.
+fn position(all: &[Value], segment: &str) -> Option<usize> {
+    match segment.split_once('=') {
+        Some((key, wanted)) => {
+            (all.iter()).position(|inner| inner.get(key).is_some_and(|it| text(it) == wanted))
+        }
+        None if segment == "-" => all.len().checked_sub(1),
+        None => segment.parse().ok(),
     }
 }
 
@@ -161,6 +181,29 @@ impl fmt::Display for Place {
             Place::Body(pointer) => pointer.fmt(f),
             Place::Header(name) => write!(f, "header:{name}"),
             Place::Link(relation) => write!(f, "link:{relation}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_form_of_pointer_blanks_out_what_it_finds() {
+        for (pointer, found, left) in [
+            ("/a/0/u", json!(1), json!([null, 2])),
+            ("/a/-/u", json!(2), json!([1, null])),
+            ("/a/k=y/u", json!(2), json!([1, null])),
+            ("/a/*/u", json!([1, 2]), json!([null, null])),
+        ] {
+            let mut row = json!({ "a": [{ "k": "x", "u": 1 }, { "k": "y", "u": 2 }] });
+            let pointer = Pointer(pointer.to_owned());
+            assert_eq!(*pointer.find(&row).unwrap(), found);
+            pointer.blank_out(&mut row);
+            assert_eq!(json!([row["a"][0]["u"], row["a"][1]["u"]]), left);
         }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! They are kept for the whole process, since a server may echo one in a link, a row or an error.
 
+use super::params::letters;
 use std::sync::{PoisonError, RwLock};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -45,11 +46,6 @@ pub(super) enum Part {
     Url,
     Header,
     Body,
-}
-
-fn letters(name: &str) -> String {
-    let letters = name.chars().filter(char::is_ascii_alphanumeric);
-    letters.collect::<String>().to_ascii_lowercase()
 }
 
 /// Whether a field of this name holds a secret.

@@ -259,7 +259,14 @@ pub(super) fn redact(text: &str) -> String {
     let line = |line: &str| {
         let mut line = line.to_owned();
         // Up to the last `@`, because a password that should have been escaped may hold anything.
+        // A web URL that can be read says itself whether it has one, and may have an `@` in its query.
+        let is_a_plain_web_url = |scheme: usize| {
+            let start = line[..scheme].rfind("http").filter(|at| scheme - at <= 5);
+            let url = start.and_then(|at| url::Url::parse(line[at..].split(' ').next()?).ok());
+            url.is_some_and(|url| url.password().is_none()) && line.matches("://").count() == 1
+        };
         if let (Some(scheme), Some(end)) = (line.find("://"), line.rfind('@'))
+            && !is_a_plain_web_url(scheme)
             && let Some(colon) = line.get(scheme + 3..end).and_then(|user| user.find(':'))
         {
             line.replace_range(scheme + 3 + colon + 1..end, "***");
@@ -286,6 +293,9 @@ mod tests {
             redact("postgres://db/x?Password=secret\n"),
             "postgres://db/x?Password=***\n"
         );
+        let plain = "curl 'http://host:8000/x?email=a@b.c'";
+        assert_eq!(redact(plain), plain);
+        assert_eq!(redact("https://ann:p/w@host/"), "https://ann:***@host/");
         assert_eq!(redact("a@b mongodb://db:1"), "a@b mongodb://db:1");
     }
 }

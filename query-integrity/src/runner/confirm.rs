@@ -213,13 +213,11 @@ impl<S: Backend> Session<'_, S> {
             .map(|main| (main, answers[main].sequence()));
         let (pauses, pause) = self.abilities.settle.unwrap_or_default();
         let mut dice = Dice::new(0, 0);
-        // The command pauses only to let a late cache catch up, so it runs the rounds first. Most
-        // false alarms from a writer go away in those, with no wait.
-        let is_the_commands = self
-            .abilities
-            .list()
-            .is_some_and(|list| list.is_the_commands);
-        let first_pause = if is_the_commands { rounds } else { 0 };
+        let first_pause = if self.extension.settles_last() {
+            rounds
+        } else {
+            0
+        };
         for round in 0..pauses + rounds {
             if (first_pause..first_pause + pauses).contains(&round) {
                 self.executor.pause(pause);

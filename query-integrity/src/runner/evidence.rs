@@ -400,19 +400,21 @@ fn whole_answers<Id: std::fmt::Debug>(answers: &[Answer<Id>], labels: &[String])
 /// A note for a failure that was not confirmed in the usual way. Its second line is advice, which
 /// is left out unless `takes_advice`.
 fn caveat(confirmation: Confirmation, takes_advice: bool) -> Option<String> {
-    let caveat = match confirmation {
+    let (caveat, advice) = match confirmation {
         Confirmation::Repeated => return None,
-        Confirmation::SeenOnce => {
-            "seen once: it did not come back when the same data was loaded again, so it is not shrunk.\n\
-            No other test loaded data meanwhile, so suspect a race, an unstable order, state that outlives a load, or another program that writes there"
-        }
-        Confirmation::SteadyMain => {
-            "the wrong rows differ each time while `A` stays the same, so suspect paging over an unstable order.\n\
-            If others write to this data and move rows within the order, `.confirm(..)` switches this rule off"
-        }
+        Confirmation::SeenOnce => (
+            "seen once: it did not come back when the same data was loaded again, so it is not shrunk.",
+            "No other test loaded data meanwhile, so suspect a race, an unstable order, state that outlives a load, or another program that writes there",
+        ),
+        Confirmation::SteadyMain => (
+            "the wrong rows differ each time while `A` stays the same, so suspect paging over an unstable order.",
+            "If others write to this data and move rows within the order, `.confirm(..)` switches this rule off",
+        ),
     };
-    let lines = caveat.lines().take(if takes_advice { 2 } else { 1 });
-    Some(Vec::from_iter(lines).join("\n"))
+    Some(match takes_advice {
+        true => format!("{caveat}\n{advice}"),
+        false => caveat.to_owned(),
+    })
 }
 
 fn progress<S: Backend>(failing: &FailingCase<S>, case: u64) -> String {

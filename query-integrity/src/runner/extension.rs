@@ -49,6 +49,12 @@ pub(crate) trait Extension<S: Backend> {
         usual
     }
 
+    /// Whether to wait for the data to settle only once a violation has come back in every round.
+    /// That saves the wait where most are a writer's doing, and go away sooner.
+    fn settles_last(&self) -> bool {
+        false
+    }
+
     /// Simplifications that change the data and a failure's conditions alike.
     fn simpler_together(
         &self,

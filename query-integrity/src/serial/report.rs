@@ -137,10 +137,7 @@ fn in_words(order: &[usize]) -> String {
 }
 
 fn cut(text: &str) -> String {
-    match text.char_indices().nth(LONGEST) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
+    crate::text::cut(text, LONGEST)
 }
 
 fn show_reply(reply: &Printed) -> String {

@@ -25,7 +25,7 @@ pub use claim::Claim;
 pub(crate) use claim::Comparison;
 pub(crate) use closure::Loaded;
 pub use endpoint::Endpoint;
-pub(crate) use endpoint::{LastFilter, List};
+pub(crate) use endpoint::{List, NoFilter};
 pub use error::Result;
 pub(crate) use error::{IntoError, describe};
 pub(crate) use fault::{Fault, Hindrance, source_location, without_values};

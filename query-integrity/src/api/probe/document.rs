@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::conventions::DOCUMENTS;
 use super::rows;
+use crate::api::client::Effect;
 use crate::api::client::Request;
 use crate::api::list::{List, accepted, expand_url};
 use crate::api::params::{Params, encode, text};
@@ -85,7 +86,10 @@ impl Document {
         request
             .headers
             .push(("accept".to_owned(), "application/json, */*".to_owned()));
-        let reply = list.line().follow(&request).map_err(Fault::into_message)?;
+        let reply = list
+            .line()
+            .follow(&request, Effect::Reads)
+            .map_err(Fault::into_message)?;
         accepted(&reply).map_err(Fault::into_message)?;
         reply
             .json

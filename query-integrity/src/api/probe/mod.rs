@@ -26,7 +26,7 @@ use self::fields::Field;
 use super::client::Reply;
 use super::description::Filter;
 use super::list::{List, Page, Row};
-use super::params::Params;
+use super::params::{Params, letters};
 use crate::subject::Fault;
 
 /// With fewer rows, no answer could tell one meaning from another.
@@ -147,7 +147,7 @@ pub(crate) struct Learnt {
 
 impl Prober<'_> {
     /// The reply to a guess. `None` if there is none, which is no reason to stop.
-    fn reply(&mut self, params: &Params) -> Result<Option<Rc<Reply>>, Fault> {
+    fn any_reply(&mut self, params: &Params) -> Result<Option<Rc<Reply>>, Fault> {
         let request = self.list.request("", params);
         let reply = match self.list.line().read(&request, true) {
             Err(fault) if fault.is_skipped() => return Ok(None),
@@ -155,13 +155,22 @@ impl Prober<'_> {
         };
         self.errors
             .extend((reply.status.as_u16() == 500).then(|| request.to_string()));
-        Ok(Some(reply).filter(|reply| reply.status.is_success()))
+        Ok(Some(reply))
+    }
+
+    /// The same, and `None` too if the server refuses the guess.
+    fn reply(&mut self, params: &Params) -> Result<Option<Rc<Reply>>, Fault> {
+        Ok(self
+            .any_reply(params)?
+            .filter(|reply| reply.status.is_success()))
     }
 
     /// Whether the server takes these parameters for its own, be it only to fail on them.
     fn accepts(&mut self, params: Params) -> Result<bool, Fault> {
-        let errors = self.errors.len();
-        Ok(self.page(params)?.is_some() || self.errors.len() > errors)
+        Ok(self.any_reply(&params)?.is_some_and(|reply| {
+            reply.status.as_u16() == 500
+                || reply.status.is_success() && self.list.rows(&reply).is_ok()
+        }))
     }
 
     /// The page for a guess, or `None` if the server refuses it.
@@ -315,9 +324,4 @@ fn query(text: &str) -> Pairs {
     pairs
         .map(|(name, value)| (name.to_owned(), value.into()))
         .collect()
-}
-
-/// A name without its case and punctuation.
-fn letters(name: &str) -> String {
-    String::from_iter(name.chars().filter(char::is_ascii_alphanumeric)).to_ascii_lowercase()
 }

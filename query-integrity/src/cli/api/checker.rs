@@ -37,11 +37,19 @@ pub(super) struct Task {
     pub(super) kind: String,
 }
 
+/// A failure that has been reported.
+struct Cause {
+    /// That of its task.
+    kind: String,
+    headline: String,
+    /// How often it has come.
+    times: usize,
+}
+
 pub(super) struct Checker<'a> {
     pub(super) survey: Rc<Survey>,
     pub(super) results: Results,
-    /// The kind and the headline of each failure that was reported, and how often it has come since.
-    causes: Vec<(String, String, usize)>,
+    causes: Vec<Cause>,
     /// Those of the lists before this one, which the numbers of the reports go on from.
     earlier_failures: usize,
     seed: u64,
@@ -103,9 +111,7 @@ impl<'a> Checker<'a> {
 
     fn outcome(&mut self, task: &Task) -> Result<Outcome<u64, Failure>, String> {
         let gap = |why| Ok(Outcome::Unchecked(Gap::new("", why)));
-        let is_worn_out = |(kind, _, repeats): &(String, String, usize)| {
-            *kind == task.kind && *repeats >= MOST_REPEATS
-        };
+        let is_worn_out = |cause: &Cause| cause.kind == task.kind && cause.times >= MOST_REPEATS;
         if task.relation == Relation::Pages && self.causes.iter().any(is_worn_out) {
             return gap(Why::Damaged);
         }
@@ -204,11 +210,15 @@ impl<'a> Checker<'a> {
         evidence.report.title = hide(&format!("[{number}] {}", task.part));
         let headline = evidence.report.headline.clone();
         match known {
-            Some(at) => self.causes[at].2 += 1,
+            Some(at) => self.causes[at].times += 1,
             None => {
                 let keys = json!({ "number": number, "list": self.results.title, "relation": task.relation.to_string() });
                 self.console.report(&evidence, keys)?;
-                self.causes.push((task.kind.clone(), headline.clone(), 1));
+                self.causes.push(Cause {
+                    kind: task.kind.clone(),
+                    headline: headline.clone(),
+                    times: 1,
+                });
                 self.results.failures += 1;
             }
         }
@@ -221,19 +231,19 @@ impl<'a> Checker<'a> {
     }
 }
 
-fn cause_of(causes: &[(String, String, usize)], task: &Task, evidence: &Evidence) -> Option<usize> {
+fn cause_of(causes: &[Cause], task: &Task, evidence: &Evidence) -> Option<usize> {
     // The headline of a facet names its value.
     let is_alike =
         |headline: &String| *headline == evidence.report.headline || !task.focus.facets.is_empty();
     causes
         .iter()
-        .position(|(kind, headline, _)| *kind == task.kind && is_alike(headline))
+        .position(|cause| cause.kind == task.kind && is_alike(&cause.headline))
 }
 
 /// The cases of one task, up to its first failure.
 struct Cases<'a> {
     task: &'a Task,
-    causes: &'a [(String, String, usize)],
+    causes: &'a [Cause],
     line: &'a Line,
     drawn: u64,
     /// How many requests had been sent by then.
@@ -279,6 +289,10 @@ struct Confirming(Rc<Survey>);
 impl Extension<Api> for Confirming {
     fn ask_afresh(&self, is_afresh: bool) {
         self.0.list.line().is_afresh.set(is_afresh);
+    }
+
+    fn settles_last(&self) -> bool {
+        true
     }
 
     /// A writer who is quick enough to fake a few rounds would have changed the list while we looked

@@ -15,9 +15,11 @@ use crate::expr::{Expr, Op};
 use crate::subject::system::typed;
 use crate::subject::{Input, Queries};
 
+type Listed<S, Mode, P, Page, Row, Id, C, Last> =
+    Endpoint<S, Mode, List<S, P, Page, Row, Id, C, Last>>;
 /// The builder once the last filter's values are of type `V`.
 type Filtered<S, Mode, P, Page, Row, Id, C, V> =
-    Endpoint<S, Mode, List<S, P, Page, Row, Id, C, LastFilter<V>>>;
+    Listed<S, Mode, P, Page, Row, Id, C, LastFilter<V>>;
 
 impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, Last>
     Endpoint<S, Mode, List<S, P, Page, Row, Id, C, Last>>
@@ -97,8 +99,8 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
         self.retyped()
     }
 
-    /// The same builder, with another type for the last filter's values.
-    pub(crate) fn retyped<V>(self) -> Filtered<S, Mode, P, Page, Row, Id, C, V> {
+    /// The same builder, with another mark for its last filter.
+    pub(crate) fn retyped<Other>(self) -> Listed<S, Mode, P, Page, Row, Id, C, Other> {
         self.advance(|list| List {
             get: list.get,
             count: list.count,
@@ -109,9 +111,12 @@ impl<S, Mode, P: 'static, Page: 'static, Row: 'static, Id, C: Clone + 'static, L
     }
 
     /// Which combinations of parameters the server accepts. A check that would need another
-    /// combination is drawn again.
-    pub(crate) fn runnable(mut self, runnable: impl Fn(&P) -> bool + 'static) -> Self {
-        self.stage.parts.runnable = Some(Box::new(runnable));
+    /// combination is drawn again. After several calls, a request must satisfy each.
+    pub fn runnable(mut self, runnable: impl Fn(&P) -> bool + 'static) -> Self {
+        let earlier = self.stage.parts.runnable.take();
+        self.stage.parts.runnable = Some(Box::new(move |params| {
+            runnable(params) && earlier.as_ref().is_none_or(|earlier| earlier(params))
+        }));
         self
     }
 

@@ -23,10 +23,9 @@ use proptest::strategy::Strategy;
 
 use self::parts::Parts;
 use self::stages::{
-    AfterItems, BeforeGet, BeforeGetting, BeforeItems, FromDefault, FromFunction, IntoPage,
-    NoFilter, Start,
+    AfterItems, BeforeGet, BeforeGetting, BeforeItems, FromDefault, FromFunction, IntoPage, Start,
 };
-pub(crate) use self::stages::{LastFilter, List};
+pub(crate) use self::stages::{List, NoFilter};
 use super::Input;
 use super::closure::Closure;
 use super::policy::Policy;

@@ -298,3 +298,49 @@ fn api_takes_data_and_writes() {
         assert_eq!(result.is_err(), keeps_its_cache, "{result:?}");
     }
 }
+
+#[test]
+fn a_write_has_the_key_of_the_list_and_is_sent_once() {
+    let server = Server::start(|request| match &*request.method {
+        "GET" => Reply::json(json!([{ "id": 1 }, { "id": 2 }])),
+        _ => Reply::text(503, "the gateway gave up"),
+    });
+    let description = format!(
+        "format = 1\nurl = '{}/books?api_key=k3y-of-the-list'\nrows = ''\nid = '/id'\npaging.whole = true\n\
+        [[filter]]\nname = 'id'\nfield = '/id'\n",
+        server.url
+    );
+    let load = |client: &mut query_integrity::api::Client, _| client.send("POST", "/load", None);
+    let failure = Test::new("books::subset", Relation::Subset)
+        .seed(1)
+        .cases(1)
+        .try_run(|| -> Result<_> { Ok(Api::parse(&description)?.data(0..1u8, load)) })
+        .unwrap_err();
+    assert!(
+        failure.to_string().contains("the gateway gave up"),
+        "{failure}"
+    );
+    let writes = Vec::from_iter(
+        server
+            .requests()
+            .into_iter()
+            .filter(|it| it.method == "POST"),
+    );
+    assert_eq!(writes[0].get("api_key").unwrap(), "k3y-of-the-list");
+}
+
+#[test]
+fn a_flag_for_more_pages_may_be_a_number_or_a_word() {
+    for (yes, no) in [(json!(1), json!(0)), (json!("True"), json!("False"))] {
+        let server = Server::start(move |request| {
+            let number = |name| request.get(name).map(|it| it.parse::<usize>().unwrap());
+            let (start, size) = (number("skip").unwrap_or(0), number("top").unwrap_or(5));
+            let rows = Vec::from_iter((0..9).map(book).skip(start).take(size));
+            let more = if start + size < 9 { &yes } else { &no };
+            Reply::json(json!({ "rows": rows, "more": more }))
+        });
+        let description = "format = 1\nurl = '${SERVER}'\nrows = '/rows'\nid = '/id'\n\
+            paging = { size = 'top', largest = 20, offset = 'skip', more = '/more' }\n";
+        described(description, &[("SERVER", &server.url)]).expect(0, &["held"]);
+    }
+}
