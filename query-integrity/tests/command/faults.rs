@@ -205,6 +205,7 @@ fn a_zeroed_page_in_postgres_is_reported_with_its_index() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_signal_ends_a_query_that_would_not_end() {
     let folder = tempfile::tempdir().unwrap();
     let db = rusqlite::Connection::open(folder.path().join("shop.db")).unwrap();
@@ -218,7 +219,16 @@ fn a_signal_ends_a_query_that_would_not_end() {
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-    std::thread::sleep(Duration::from_secs(2));
+    // Only the endless query uses a third of a second of the processor, however busy the machine is.
+    let ticks = || {
+        let status = std::fs::read_to_string(format!("/proc/{}/stat", check.id())).unwrap();
+        assert!(!status.contains(") Z "), "it has ended by itself");
+        let field = status.rsplit(") ").next().unwrap().split(' ').nth(11);
+        field.unwrap().parse::<u32>().unwrap()
+    };
+    while ticks() < 33 {
+        std::thread::sleep(Duration::from_millis(20));
+    }
     assert!(
         Command::new("kill")
             .arg(check.id().to_string())

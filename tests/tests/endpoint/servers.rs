@@ -46,6 +46,15 @@ fn server(
 #[metamorphic(subset, model, pages, fresh, cases = 20)]
 #[ignore = "for the tests beside it to run"]
 fn shared() -> impl Subject {
+    // All four start together, however slowly the machine gets them going.
+    let folder = PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR").unwrap()).join("started");
+    fs::create_dir_all(&folder).unwrap();
+    tempfile::tempdir_in(&folder)
+        .map(|marker| marker.keep())
+        .unwrap();
+    while !fs::read_dir(&folder).unwrap().count().is_multiple_of(4) {
+        std::thread::sleep(Duration::from_millis(1));
+    }
     server(0..9, |p, _| {
         std::thread::sleep(Duration::from_micros(200));
         if std::env::var_os("BUG").is_some() {

@@ -1,5 +1,7 @@
 //! Correct subjects that look wrong for a moment.
 
+use std::cell::Cell;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use query_integrity::{FailureKind, Relation, Rows, Subject};
@@ -95,22 +97,42 @@ fn cut_off_results_raise_no_alarm() {
 #[test]
 fn an_eventually_consistent_store_gets_time_to_settle() {
     const LAG: Duration = Duration::from_millis(5);
-    // Negations see new data only after the lag.
+    #[derive(Clone, Copy)]
+    enum Lag {
+        Unnoticed,
+        /// With the time of the last wrong answer.
+        Since(Instant),
+        CaughtUp,
+    }
+    // The store catches up only while nobody asks it anything. Until then its negations find every
+    // row. A slow machine can only lengthen a pause, so no verdict here depends on its speed.
+    let wrong_answers = Rc::new(Cell::new(0));
     let subject = || {
+        let wrong_answers = wrong_answers.clone();
         filters()
-            .on((Shop::default(), Instant::now()))
+            .on((Shop::default(), Lag::CaughtUp))
             .data(
                 proptest::collection::vec(product(), 1..5),
-                |store, products| *store = (Shop::new(products), Instant::now()),
+                |store, products| *store = (Shop::new(products), Lag::Unnoticed),
             )
-            .run(|(shop, loaded), filter| match filter {
-                Filter::Not(_) if loaded.elapsed() < LAG => shop.search(&Filter::All),
-                _ => shop.search(&filter),
+            .run(move |(shop, lag), filter| {
+                if matches!(lag, Lag::Since(asked) if asked.elapsed() >= LAG) {
+                    *lag = Lag::CaughtUp;
+                }
+                match (filter, *lag) {
+                    (Filter::Not(_), Lag::Unnoticed | Lag::Since(_)) => {
+                        wrong_answers.set(wrong_answers.get() + 1);
+                        *lag = Lag::Since(Instant::now());
+                        shop.search(&Filter::All)
+                    }
+                    (filter, _) => shop.search(&filter),
+                }
             })
     };
     test(Relation::Not)
         .cases(10)
         .run(|| subject().confirm(2, LAG));
+    assert!(wrong_answers.get() >= 10);
     assert_fails(
         Relation::Not,
         subject(),
