@@ -16,20 +16,12 @@ pub use sqlite_shop::SqliteShop;
 struct ExplorerManual;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/protocols.md")]
-struct ProtocolsManual;
-
-#[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/subjects.md")]
 struct SubjectsManual;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/guides/database.md")]
-struct DatabaseGuide;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/mongodb.md")]

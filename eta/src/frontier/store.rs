@@ -18,7 +18,6 @@ pub(super) struct Saved<P> {
     pub totals: Totals,
     pub seconds: f64,
     pub landmarks: Vec<Landmark>,
-    #[serde(default)]
     pub trend: Trend,
     /// How many subtrees a shard was dealt.
     pub dealt: u64,

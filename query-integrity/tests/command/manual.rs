@@ -109,7 +109,7 @@ fn every_line_runs() {
     let script = blocks("sh").concat();
     let lines: Vec<_> = script
         .lines()
-        // `.ci/guides` runs those of the guides for engines and for web APIs.
+        // `.ci/manual` runs those of the guides for engines and for web APIs.
         .filter(|line| line.starts_with("query-integrity ") && !line.contains("--external"))
         .filter(|line| !line.starts_with("query-integrity api "))
         .collect();
