@@ -117,14 +117,15 @@ fn a_panic_is_one_finding_with_its_message() {
         status == 1 && printed.contains(r"src/like.rs:7:9:\nno pattern"),
         "{printed}"
     );
-    assert_eq!(
-        fs::read_dir(folder.join("found")).unwrap().count(),
-        1,
-        "{printed}"
-    );
+    // Python's SQLite has real bugs too, which the hunt may find.
+    let files = fs::read_dir(folder.join("found")).unwrap();
+    let is_the_panic =
+        |file: &std::path::PathBuf| fs::read_to_string(file).unwrap().contains("like.rs");
+    let panics = Vec::from_iter(files.map(|file| file.unwrap().path()).filter(is_the_panic));
+    assert_eq!(panics.len(), 1, "{printed}");
     expect(
         folder,
-        &line("replay", &["found/sqlite-001.json"]),
+        &line("replay", &[panics[0].to_str().unwrap()]),
         1,
         "no pattern",
     );
