@@ -43,8 +43,9 @@ fn write_finding(folder: &Path, statement: &str) {
 fn a_hunt_is_understood_and_leaves_nothing_behind() {
     let _turn = take_turn();
     for (server, lacks) in [
-        ("MYSQL_URL", json!([])),
-        ("MARIADB_URL", json!(["histogram"])),
+        ("MYSQL_URL", &[][..]),
+        // It lets no subquery in FROM see the columns of the queries around it.
+        ("MARIADB_URL", &["histogram", "FROM (SELECT … AS a FROM"]),
     ] {
         let (url, folder) = (variable(server), tempfile::tempdir().unwrap());
         let hunt = "hunt --json --seed 1 --threads 1 --cases 600 --out . -u";
@@ -65,7 +66,10 @@ fn a_hunt_is_understood_and_leaves_nothing_behind() {
             status < 2 && accepted * 10 > queries * 9 && plans > 10,
             "{printed}"
         );
-        assert_eq!(reached["refused_features"], lacks);
+        for refused in reached["refused_features"].as_array().unwrap() {
+            let is_meant = |lack: &&str| refused.as_str().unwrap().contains(lack);
+            assert!(lacks.iter().any(is_meant), "{server}: {refused}");
+        }
         assert_eq!(scratch_databases(&url), [""; 0]);
     }
 }

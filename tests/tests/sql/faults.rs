@@ -155,10 +155,8 @@ fn an_error_along_only_one_route_is_a_failure_unless_it_may_depend_on_the_plan()
 fn mortal(deaths: &AtomicU32) -> impl Engine {
     let mut is_dead = false;
     tampered(memory(), move |sql: &str| {
-        // With or without a parenthesis after it, so that every form of the bug shrinks to one.
-        let is_deadly = sql.contains(TRIGGER.trim_end_matches('('));
-        deaths.fetch_add((!is_dead && is_deadly).into(), Relaxed);
-        is_dead |= is_deadly;
+        deaths.fetch_add((!is_dead && sql.contains(TRIGGER)).into(), Relaxed);
+        is_dead |= sql.contains(TRIGGER);
         if is_dead {
             Err("broken pipe".into())
         } else {
@@ -170,7 +168,9 @@ fn mortal(deaths: &AtomicU32) -> impl Engine {
 #[test]
 fn a_hunt_starts_a_dead_engine_again_and_reports_the_cause_once() {
     let (folder, deaths) = (tempfile::tempdir().unwrap(), AtomicU32::new(0));
+    // A condition that has its own `NOT` would lose the trigger's parenthesis as it shrinks.
     let hunt = Hunt::new(Duration::MAX)
+        .without("NOT")
         .cases(60)
         .threads(1)
         .seed(1)

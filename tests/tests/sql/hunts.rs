@@ -10,7 +10,7 @@ use query_integrity::{Failure, Hunt, Relation, Sql, Summary};
 
 use super::{memory, tampered};
 
-/// Hunts in an engine that negates `GLOB` in a `WHERE` clause, except along two of the routes.
+/// Hunts in an engine that negates `GLOB`, except along two of the routes.
 fn hunt(configure: impl Fn(Hunt) -> Hunt) -> Result<Summary, Failure> {
     configure(in_cases(40, Relation::Routes).without("R*Tree")).run(async || {
         Sql::scratch(tampered(memory(), |sql: &str| Ok(with_glob_negated(sql)))).await
@@ -29,15 +29,10 @@ fn in_cases(cases: u64, relation: Relation) -> Hunt {
 
 fn with_glob_negated(sql: &str) -> String {
     let is_spared = !sql.starts_with("SELECT ") || sql.contains("CASE") || sql.contains("IS TRUE");
-    let (start, condition) = sql.split_at(
-        sql.find(" WHERE ")
-            .filter(|_| !is_spared)
-            .unwrap_or(sql.len()),
-    );
-    start.to_owned()
-        + &condition
-            .replace(" GLOB ", " NOT GLOB ")
-            .replace(" NOT NOT GLOB ", " GLOB ")
+    match is_spared {
+        true => sql.to_owned(),
+        false => (sql.replace(" GLOB ", " NOT GLOB ")).replace(" NOT NOT GLOB ", " GLOB "),
+    }
 }
 
 fn files(folder: &Path) -> usize {
@@ -47,14 +42,23 @@ fn files(folder: &Path) -> usize {
 #[test]
 fn a_known_cause_is_counted_under_another_seed() {
     let [found, again] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-    let report = hunt(|hunt| hunt.out(found.path())).unwrap_err().to_string();
+    // In the condition of an outer join, the fault takes that join too, and so counts as another cause.
+    let inner = |hunt| {
+        ["LEFT JOIN", "RIGHT JOIN", "FULL JOIN"]
+            .into_iter()
+            .fold(hunt, Hunt::without)
+    };
+    let report = hunt(|hunt| inner(hunt).out(found.path()))
+        .unwrap_err()
+        .to_string();
     assert!(
         report.contains("GLOB") && report.contains("distinct plans"),
         "{report}"
     );
 
     let summary = hunt(|hunt| {
-        hunt.seed(2)
+        inner(hunt)
+            .seed(2)
             .known(found.path())
             .out(again.path())
             .keep_repeats()

@@ -78,6 +78,8 @@ pub(super) const ERRORS: ErrorTable = ErrorTable {
                 "conflicting on conflict",
                 "on conflict clause does not match",
                 "upsert not implemented",
+                "not available on virtual tables",
+                "columns of virtual table",
                 "cannot create trigger",
                 "are not allowed in",
                 "error in table",
