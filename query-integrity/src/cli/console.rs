@@ -259,11 +259,14 @@ pub(super) fn redact(text: &str) -> String {
     let line = |line: &str| {
         let mut line = line.to_owned();
         // Up to the last `@`, because a password that should have been escaped may hold anything.
-        // A web URL that can be read says itself whether it has one, and may have an `@` in its query.
+        // A web URL may have an `@` in a value of its query. That it has no password when it is
+        // parsed is not enough, since `ann:12/ab@host` reads as a host with a port.
         let is_a_plain_web_url = |scheme: usize| {
             let start = line[..scheme].rfind("http").filter(|at| scheme - at <= 5);
-            let url = start.and_then(|at| url::Url::parse(line[at..].split(' ').next()?).ok());
-            url.is_some_and(|url| url.password().is_none()) && line.matches("://").count() == 1
+            let url =
+                start.and_then(|at| url::Url::parse(line[at..].split([' ', '@']).next()?).ok());
+            url.is_some_and(|url| url.query().is_some_and(|query| query.contains('=')))
+                && line.matches("://").count() == 1
         };
         if let (Some(scheme), Some(end)) = (line.find("://"), line.rfind('@'))
             && !is_a_plain_web_url(scheme)
@@ -296,6 +299,10 @@ mod tests {
         let plain = "curl 'http://host:8000/x?email=a@b.c'";
         assert_eq!(redact(plain), plain);
         assert_eq!(redact("https://ann:p/w@host/"), "https://ann:***@host/");
+        for password in ["12/ab", "12?ab", "12#ab", "p@w?a=b"] {
+            let url = format!("https://ann:{password}@host/?a=b");
+            assert_eq!(redact(&url), "https://ann:***@host/?a=b");
+        }
         assert_eq!(redact("a@b mongodb://db:1"), "a@b mongodb://db:1");
     }
 }
