@@ -13,10 +13,8 @@ use ureq::tls::{RootCerts, TlsConfig};
 use url::Url;
 
 use super::list::Row;
-use super::params::decode;
-use super::params::{name_of, pairs_of, with_query};
+use super::params::{decode, name_of, pairs_of, with_query};
 use super::place::Pointer;
-use super::secrets::is_secret_parameter;
 use super::secrets::{self, Part, hide, shell_word};
 use crate::interrupt;
 use crate::subject::{Fault, Hindrance, Result};
@@ -135,7 +133,7 @@ impl Client {
     /// `url` with the secret parameters of the list's own URL, such as an API key.
     pub(super) fn with_our_secrets(&self, url: &Url) -> Url {
         let is_missing = |pair: &&str| {
-            is_secret_parameter(&name_of(pair))
+            secrets::is_secret_parameter(&name_of(pair))
                 && pairs_of(url).all(|own| name_of(own) != name_of(pair))
         };
         let pairs = pairs_of(url).chain(pairs_of(&self.base).filter(is_missing));

@@ -2,8 +2,9 @@
 //!
 //! They are kept for the whole process, since a server may echo one in a link, a row or an error.
 
-use super::params::letters;
 use std::sync::{PoisonError, RwLock};
+
+use super::params::letters;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 

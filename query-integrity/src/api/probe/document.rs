@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use super::conventions::DOCUMENTS;
 use super::rows;
-use crate::api::client::Effect;
-use crate::api::client::Request;
+use crate::api::client::{Effect, Request};
 use crate::api::list::{List, accepted, expand_url};
 use crate::api::params::{Params, encode, text};
 use crate::api::secrets::hide;

@@ -110,20 +110,32 @@ impl Cause {
 /// The features of a finding by which its bug is avoided. The incidental ones that a case may have or
 /// lack are left out, since the bug would come back with others in their place.
 pub(super) fn to_avoid(features: &Features, vocabulary: &[Feature]) -> Features {
-    let is_replaceable = |name: &String| {
-        let alone = Features::from([name.clone()]);
-        Sorted::new(&alone, vocabulary).telling.is_empty()
-            && vocabulary
-                .iter()
-                .any(|it| it.name == name && it.is_optional)
+    if Sorted::new(features, vocabulary).telling.is_empty() {
+        return features.clone();
+    }
+    let is_replaceable = |name: &str| {
+        resolve(name, vocabulary).is_incidental
+            && (vocabulary.iter()).any(|it| it.name == name && it.is_optional)
     };
-    match Sorted::new(features, vocabulary).telling.is_empty() {
-        true => features.clone(),
-        false => features
-            .iter()
-            .filter(|name| !is_replaceable(name))
-            .cloned()
-            .collect(),
+    let kept = features.iter().filter(|name| !is_replaceable(name));
+    kept.cloned().collect()
+}
+
+struct Resolved<'a> {
+    /// The feature's alias, or else its own name.
+    name: &'a str,
+    is_incidental: bool,
+}
+
+fn resolve<'a>(name: &'a str, vocabulary: &[Feature]) -> Resolved<'a> {
+    let entry = |name: &str| vocabulary.iter().find(|feature| feature.name == name);
+    let name = entry(name)
+        .and_then(|feature| feature.alias)
+        .unwrap_or(name);
+    let is_incidental = entry(name).is_some_and(|feature| feature.is_incidental);
+    Resolved {
+        name,
+        is_incidental,
     }
 }
 
@@ -136,13 +148,13 @@ struct Sorted<'a> {
 
 impl<'a> Sorted<'a> {
     fn new(features: &'a Features, vocabulary: &[Feature]) -> Self {
-        let entry = |name: &str| vocabulary.iter().find(|feature| feature.name == name);
         let mut sorted = Self::default();
         for name in features {
-            let name = entry(name)
-                .and_then(|feature| feature.alias)
-                .unwrap_or(name);
-            match entry(name).is_some_and(|feature| feature.is_incidental) {
+            let Resolved {
+                name,
+                is_incidental,
+            } = resolve(name, vocabulary);
+            match is_incidental {
                 true => sorted.incidental.insert(name),
                 false => sorted.telling.insert(name),
             };

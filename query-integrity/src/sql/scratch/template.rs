@@ -81,21 +81,13 @@ impl Place {
     /// Whether a hole with this letter can be filled there.
     pub(super) fn fills(self, hole: char) -> bool {
         use Place::*;
+        if matches!(
+            self,
+            Value | Type | Key | Part | Naming | Setting | Statistics | Maintenance
+        ) {
+            return false;
+        }
         match hole {
-            _ if [
-                Value,
-                Type,
-                Key,
-                Part,
-                Naming,
-                Setting,
-                Statistics,
-                Maintenance,
-            ]
-            .contains(&self) =>
-            {
-                false
-            }
             'l' | 'k' | 'E' => self == Change,
             'f' => [Expression, Values, Groups, Order, Change].contains(&self),
             _ => "xzXZcCVLbqSpgsuvwoehmW".contains(hole) || self::Type::of_hole(hole).is_some(),
