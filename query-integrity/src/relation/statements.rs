@@ -44,7 +44,7 @@ impl Definition for Statements {
         };
         let (main, law) = match self.0 {
             StatementKind::Order => (query("A", Ask::Sorted), Law::Sequence),
-            StatementKind::Write => (query("the table after a write", Ask::Rows), Law::Same),
+            StatementKind::Write => (query("the outcome of a write", Ask::Rows), Law::Same),
             StatementKind::Values | StatementKind::Groups => (query("A", Ask::Rows), Law::Same),
         };
         let by_route = |name: &Rc<str>| {

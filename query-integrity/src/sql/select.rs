@@ -11,6 +11,9 @@ use crate::subject::{Abilities, Answer, Ask, Fault, Kind, Request, Route};
 /// A limit that cuts nothing off, but keeps an optimiser from merging a subquery with its parent.
 pub(super) const FENCE: &str = "LIMIT 1000000000000";
 
+/// The name of a setting that switches a whole optimiser off. No other route differs more.
+pub(super) const OPTIMISER_OFF: &str = "optimiser off";
+
 /// A statement that is ready to run.
 #[derive(Clone)]
 pub(crate) struct Statement {
@@ -138,14 +141,15 @@ impl Detour {
     /// first two differ the most from the ordinary way.
     fn rank_for_statements(&self) -> Option<u8> {
         match self {
-            Self::PlainCopy => Some(0),
-            Self::Rewrite => Some(1),
+            Self::Rewrite => Some(0),
+            Self::Setting(setting) if setting.name == OPTIMISER_OFF => Some(1),
+            Self::PlainCopy => Some(2),
             Self::HiddenCondition
             | Self::From(_)
             | Self::Wrapped(_)
             | Self::Planner(_)
             | Self::Restated(_)
-            | Self::Setting(_) => Some(2),
+            | Self::Setting(_) => Some(3),
             _ => None,
         }
     }

@@ -215,9 +215,11 @@ fn stage_operator(key: &str) -> Option<&str> {
     match key {
         "$min" | "$max" => Some("$min or $max"),
         "$first" | "$last" => Some("$first or $last"),
-        "$top" | "$bottom" => Some("$top or $bottom"),
+        "$top" | "$bottom" | "$topN" | "$bottomN" => Some("$top or $bottom"),
+        "$minN" | "$maxN" => Some("$minN or $maxN"),
+        "$limit" | "$skip" => Some("a limit"),
         "$group" | "$lookup" | "$graphLookup" | "$unwind" | "$set" | "$setWindowFields"
-        | "$redact" | "$unionWith" => Some(key),
+        | "$redact" | "$unionWith" | "$replaceWith" | "$convert" | "$dateTrunc" => Some(key),
         _ => None,
     }
 }

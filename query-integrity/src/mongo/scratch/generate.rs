@@ -323,7 +323,7 @@ pub(super) fn stage(fields: &[Field], dice: &mut Dice) -> Document {
             .map(|name| ((*name).to_owned(), value(name)))
             .collect::<Document>()
     };
-    match dice.below(10) {
+    match dice.below(12) {
         0 | 1 => doc! { "$match": field.condition(dice) },
         2 | 3 => doc! { "$set": { name: source } },
         4 => doc! { "$set": { format!("{name}.x"): source } },
@@ -349,6 +349,16 @@ pub(super) fn stage(fields: &[Field], dice: &mut Dice) -> Document {
                 doc! { "$first": format!("${name}") }.into()
             }));
             doc! { "$group": group }
+        }
+        9 => {
+            let other = *dice.pick(&names);
+            doc! { "$set": { name: format!("${other}"), other: format!("${name}") } }
+        }
+        10 => {
+            let mut root = doc! { "_id": "$_id" };
+            root.extend(each_name(&|name| format!("${name}").into()));
+            root.insert(name, source);
+            doc! { "$replaceWith": root }
         }
         _ => doc! { "$sort": { &field.path: *dice.pick(&[1, -1]) } },
     }

@@ -7,13 +7,14 @@ use mongodb::bson::{Bson, Document, doc};
 
 use super::generate::{Release, stage};
 use super::setup::{COLLECTION, LARGE, Setup};
-use super::statement::{Form, Statement};
+use super::statement::{ABSENT, Form, Statement};
 use crate::dice::Dice;
 use crate::engine::Equality;
 use crate::mongo::condition::{Field, has_position};
 use crate::subject::StatementKind;
 
 const WINDOWS_SINCE: Release = (5, 0);
+const FILTERED_JOINS_SINCE: Release = (5, 0);
 const TOP_SINCE: Release = (5, 2);
 
 pub(super) fn statement(
@@ -102,6 +103,9 @@ impl Generator<'_> {
             0..2 => {
                 let mut projection = projection_of(&self.keys());
                 projection.extend(self.dice.percent(50).then(|| ("k".to_owned(), 1.into())));
+                if self.dice.percent(30) {
+                    projection.extend(doc! { "v": self.computed(), ABSENT: 1 });
+                }
                 (
                     Form::Find {
                         sort: None,
@@ -121,8 +125,8 @@ impl Generator<'_> {
                 (Form::Joined { join, unwound }, Equality::Exact)
             }
             _ => {
-                let mut stages: Vec<_> =
-                    (0..self.dice.between(1, 3)).map(|_| self.stage()).collect();
+                let mut stages = self.page();
+                stages.extend((0..self.dice.between(1, 3)).map(|_| self.stage()));
                 stages.extend(
                     self.dice
                         .percent(60)
@@ -133,15 +137,37 @@ impl Generator<'_> {
         }
     }
 
+    /// Now and then, the stages that keep a few documents in a total order. No filter may move before them.
+    fn page(&mut self) -> Vec<Document> {
+        if !self.dice.percent(15) {
+            return Vec::new();
+        }
+        let mut stages = vec![doc! { "$sort": self.total_order() }];
+        for _ in 0..self.dice.between(1, 2) {
+            let count = self.dice.between(1, 4) as i32;
+            stages.push(doc! { *self.dice.pick(&["$limit", "$limit", "$skip"]): count });
+        }
+        stages
+    }
+
     /// A stage that makes documents of each one, or of its neighbours in a total order.
     fn stage(&mut self) -> Document {
         match self.dice.below(20) {
             0..5 => self.unwind(),
             5..9 => doc! { "$set": { "v": self.expression() } },
             9 | 10 if self.release >= WINDOWS_SINCE => {
-                let mut window = doc! {
-                    "sortBy": { "k": 1 },
-                    "output": { "v": { "$sum": "$k", "window": { "range": [-2, 0] } } },
+                let mut window = match self.dice.percent(30) {
+                    true => doc! {
+                        "sortBy": { self.field().path: *self.dice.pick(&[1, -1]) },
+                        "output": { "v": { *self.dice.pick(&["$rank", "$denseRank"]): {} } },
+                    },
+                    false => doc! {
+                        "sortBy": { "k": 1 },
+                        "output": { "v": {
+                            *self.dice.pick(&["$sum", "$min", "$max"]): "$k",
+                            "window": { "range": self.dice.pick(&[[-2, 0], [-3, -1], [1, 2]]).to_vec() },
+                        } },
+                    },
                 };
                 if self.dice.percent(50) {
                     window.insert("partitionBy", self.reference());
@@ -177,20 +203,73 @@ impl Generator<'_> {
     }
 
     fn expression(&mut self) -> Bson {
+        match self.dice.percent(8) {
+            true => vec![self.reference(), self.reference()].into(),
+            false => self.computed().into(),
+        }
+    }
+
+    /// An operator with its operands.
+    fn computed(&mut self) -> Document {
         let (first, second, test) = (
             self.reference(),
             self.reference(),
             self.field().expression(self.dice),
         );
-        Bson::from(match self.dice.below(8) {
+        match self.dice.below(14) {
+            _ if first == "$t" && self.dice.percent(50) => self.of_time(),
             0 => doc! { "$type": first },
             1 => doc! { "$ifNull": [first, second] },
             2 => doc! { "$cond": [test, first, second] },
             3 => doc! { "$cmp": [first, second] },
-            4 => doc! { "$cond": [{ "$isArray": [&first] }, { "$size": first }, second] },
-            5 => return vec![first, second].into(),
+            4..7 => {
+                doc! { "$cond": [{ "$isArray": [&first] }, self.of_array(&first, &second), second] }
+            }
+            7 | 8 => {
+                let computed = match self.dice.percent(50) {
+                    true => {
+                        doc! { *self.dice.pick(&["$abs", "$ceil", "$floor", "$trunc"]): &first }
+                    }
+                    false => {
+                        let number = *self.dice.pick(&[1, -1, 2]);
+                        doc! { *self.dice.pick(&["$add", "$subtract", "$multiply", "$mod"]): [&first, number] }
+                    }
+                };
+                doc! { "$cond": [{ "$isNumber": first }, computed, second] }
+            }
+            9 => doc! { *self.dice.pick(&["$and", "$or", "$eq", "$lt"]): [first, second] },
+            10 => {
+                let to = *self.dice.pick(&["bool", "int", "long", "double"]);
+                doc! { "$convert": { "input": first, "to": to, "onError": second } }
+            }
             _ => test,
-        })
+        }
+    }
+
+    /// An expression about the time field of a series, which a server may answer from its buckets alone.
+    fn of_time(&mut self) -> Document {
+        let unit = *self.dice.pick(&["second", "minute", "hour", "day"]);
+        match self.dice.below(4) {
+            0 => doc! { *self.dice.pick(&["$year", "$hour"]): "$t" },
+            1 => doc! { "$dateAdd": { "startDate": "$t", "unit": unit, "amount": -1 } },
+            _ => doc! { "$dateTrunc": { "date": "$t", "unit": unit } },
+        }
+    }
+
+    /// An expression about `array` and any `other` value.
+    fn of_array(&mut self, array: &str, other: &str) -> Document {
+        let place = *self.dice.pick(&[0, 1, -1]);
+        match self.dice.below(8) {
+            0 => doc! { "$arrayElemAt": [array, place] },
+            1 => doc! { "$slice": [array, place] },
+            2 => doc! { "$in": [other, array] },
+            3 => doc! { "$concatArrays": [array, [other]] },
+            4 => doc! { "$filter": { "input": array, "cond": { "$gte": ["$$this", other] } } },
+            5 => {
+                doc! { "$size": { *self.dice.pick(&["$setUnion", "$setDifference"]): [array, [other]] } }
+            }
+            _ => doc! { "$size": array },
+        }
     }
 
     /// A stage that puts other documents into `j`. Its own pipeline may join `depth` more times.
@@ -232,7 +311,12 @@ impl Generator<'_> {
                 doc! { "$lookup": { "from": COLLECTION, "let": { "outer": format!("${}", local.path) }, "pipeline": pipeline, "as": "j" } }
             }
             _ => {
-                doc! { "$lookup": { "from": COLLECTION, "localField": local.path, "foreignField": foreign.path, "as": "j" } }
+                let mut lookup = doc! { "from": COLLECTION, "localField": local.path, "foreignField": &foreign.path, "as": "j" };
+                if self.release >= FILTERED_JOINS_SINCE && self.dice.percent(20) {
+                    let filter = self.field().condition(self.dice);
+                    lookup.insert("pipeline", vec![doc! { "$match": filter }]);
+                }
+                doc! { "$lookup": lookup }
             }
         }
     }
@@ -243,37 +327,76 @@ impl Generator<'_> {
         if self.dice.percent(20) {
             return Form::Distinct(path);
         }
-        let mut stages = Vec::from_iter(self.dice.percent(12).then(|| self.unwind()));
-        let id = match self.dice.below(10) {
-            0 => Bson::Null,
-            1 => vec![format!("${path}"), self.reference()].into(),
-            2 => self.field().expression(self.dice).into(),
-            _ => format!("${path}").into(),
+        let mut stages = self.page();
+        stages.extend(self.dice.percent(35).then(|| self.stage()));
+        let (id, key) = match self.dice.below(12) {
+            0 | 1 => (Bson::Null, "_id"),
+            5..9 if path == "t" => (self.of_time().into(), "_id"),
+            2 => (vec![format!("${path}"), self.reference()].into(), "_id"),
+            3 => (self.expression(), "_id"),
+            4 => (
+                doc! { "x": format!("${path}"), "y": self.reference() }.into(),
+                "_id.x",
+            ),
+            _ => (format!("${path}").into(), "_id"),
         };
         let mut group = doc! { "_id": id };
         for name in &["n", "m"][..*self.dice.pick(&[0, 1, 1, 1, 2])] {
-            let accumulator = match self.dice.below(10) {
-                0..2 => doc! { "$sum": 1 },
-                2 => doc! { *self.dice.pick(&["$sum", "$avg"]): "$k" },
-                3 if self.release >= TOP_SINCE && stages.is_empty() => {
-                    doc! { *self.dice.pick(&["$top", "$bottom"]): { "sortBy": self.total_order(), "output": "$k" } }
-                }
-                3..6 if stages.is_empty() => {
-                    let mut order = keys.clone();
-                    order.entry("k".to_owned()).or_insert(1.into());
-                    stages.push(doc! { "$sort": order });
-                    doc! { *self.dice.pick(&["$first", "$last"]): "$k" }
-                }
-                _ => doc! { *self.dice.pick(&["$min", "$max"]): self.reference() },
-            };
-            group.insert(*name, accumulator);
+            group.insert(*name, self.accumulator(&keys, &mut stages));
         }
         stages.push(doc! { "$group": group });
-        if self.dice.percent(25) {
-            // Only a comparison gives one result for all the values that a group merges.
-            stages.push(doc! { "$match": { "_id": self.field().comparison(&["$eq", "$ne", "$lt", "$gte"], self.dice) } });
+        if self.dice.percent(30) {
+            // Only these tests give one result for all the values that a group merges.
+            let test = match self.dice.below(6) {
+                0 => doc! { "$exists": self.dice.percent(50) },
+                1 => doc! { "$type": *self.dice.pick(&["null", "number", "array"]) },
+                _ => self
+                    .field()
+                    .comparison(&["$eq", "$ne", "$lt", "$gte"], self.dice),
+            };
+            stages.push(doc! { "$match": { key: test } });
+        }
+        if self.dice.percent(10) {
+            let id = self.dice.pick(&[Bson::Null, "$n".into()]).clone();
+            stages.push(doc! { "$group": { "_id": id, "n": { "$sum": 1 } } });
         }
         Form::Groups(stages)
+    }
+
+    /// One that needs an order takes that of `keys`. It is only drawn if no `stages` come before
+    /// the group, and may add the sort to them.
+    fn accumulator(&mut self, keys: &Document, stages: &mut Vec<Document>) -> Document {
+        // Where documents tie, they still agree on a key. Servers have plans for just this form.
+        let last = keys
+            .keys()
+            .last()
+            .filter(|_| self.setup.has_one_value_at(keys));
+        let (mut order, mut output) = (keys.clone(), "$k".to_owned());
+        match last.filter(|_| self.dice.percent(50)) {
+            Some(last) => output = format!("${last}"),
+            None => drop(order.entry("k".to_owned()).or_insert(1.into())),
+        }
+        let has_top = self.release >= TOP_SINCE;
+        match self.dice.below(16) {
+            0..2 => doc! { "$sum": 1 },
+            2 => doc! { *self.dice.pick(&["$sum", "$avg"]): "$k" },
+            3 => doc! { "$sum": { "$cond": [self.field().expression(self.dice), 1, 0] } },
+            4 | 5 if has_top && stages.is_empty() => {
+                doc! { *self.dice.pick(&["$top", "$bottom"]): { "sortBy": order, "output": output } }
+            }
+            6 if has_top && stages.is_empty() => {
+                doc! { *self.dice.pick(&["$topN", "$bottomN"]): { "n": 2, "sortBy": order, "output": output } }
+            }
+            4..11 if stages.is_empty() => {
+                stages.push(doc! { "$sort": order });
+                doc! { *self.dice.pick(&["$first", "$first", "$last"]): output }
+            }
+            11 if has_top => {
+                doc! { *self.dice.pick(&["$minN", "$maxN"]): { "n": 2, "input": self.reference() } }
+            }
+            12 => doc! { *self.dice.pick(&["$min", "$max"]): self.computed() },
+            _ => doc! { *self.dice.pick(&["$min", "$max"]): self.reference() },
+        }
     }
 
     fn order(&mut self) -> Form {
@@ -303,7 +426,7 @@ impl Generator<'_> {
         let filter = self.setup.condition(None, self.dice);
         let Field { path, values, .. } = self.dice.pick(&self.setup.fields).clone();
         let value = self.dice.pick(&values).clone();
-        let update = match self.dice.below(12) {
+        let update = match self.dice.below(13) {
             _ if path == "_id" => {
                 return Form::Write {
                     filter,
@@ -322,6 +445,7 @@ impl Generator<'_> {
             5 | 6 => doc! { *self.dice.pick(&["$push", "$addToSet", "$pull"]): { path: value } },
             7 => doc! { "$rename": { path: self.field().path } },
             8 => doc! { "$set": { format!("{path}.$[]"): value } },
+            10 => doc! { *self.dice.pick(&["$pop", "$mul"]): { path: -1 } },
             9 => {
                 return Form::Write {
                     filter,

@@ -16,7 +16,7 @@ const PLAIN_COPY: &str = "a plain copy";
 /// For a write: the documents are found first, and then written by their keys.
 const HELD_OFF: &str = "the optimiser held off";
 /// No document has this field, so no index covers a pipeline that keeps it, and turns missing into null.
-const ABSENT: &str = "z";
+pub(super) const ABSENT: &str = "z";
 
 #[derive(Clone, Debug)]
 pub(in crate::mongo) struct Statement {
@@ -79,14 +79,17 @@ impl Statement {
         }
         let filter = doc! { "$match": &query.filter };
         let source = if query.on_twin { TWIN } else { setup.queried() };
+        let adapted = |stages: Vec<Document>| {
+            Vec::from_iter(stages.iter().map(|stage| uncovered(reading(stage, source))))
+        };
         let mut stages = match self.form.clone() {
             Form::Documents(stages) => [
                 vec![filter],
-                Vec::from_iter(stages.iter().map(|stage| uncovered(reading(stage, source)))),
+                adapted(stages),
                 vec![doc! { "$project": { "_id": 0 } }],
             ]
             .concat(),
-            Form::Groups(stages) => [vec![filter], stages].concat(),
+            Form::Groups(stages) => [vec![filter], adapted(stages)].concat(),
             Form::Joined { join, unwound } => {
                 let join = reading(&join, source);
                 let rest = match unwound {
@@ -201,7 +204,7 @@ fn reading(stage: &Document, collection: &str) -> Document {
 
 impl Setup {
     /// An array sorts by one of its elements, so documents that tie need not look alike.
-    fn has_one_value_at(&self, sort: &Document) -> bool {
+    pub(super) fn has_one_value_at(&self, sort: &Document) -> bool {
         let values = sort.keys().flat_map(|path| {
             self.documents
                 .iter()
@@ -219,11 +222,14 @@ impl Simpler for Statement {
         let forms: Vec<Form> = match &self.form {
             Form::Documents(stages) => simpler::each_changed(stages, simpler_stage)
                 .into_iter()
+                .filter(|stages| has_one_answer(stages))
                 .map(Form::Documents)
                 .collect(),
             Form::Groups(stages) => {
                 let mut lists = simpler::each_changed(stages, simpler_stage);
-                lists.retain(|stages| has_one_answer(stages));
+                lists.retain(|stages| {
+                    has_one_answer(stages) && stages.iter().any(|it| it.contains_key("$group"))
+                });
                 lists.into_iter().map(Form::Groups).collect()
             }
             Form::Find {
@@ -294,17 +300,15 @@ fn simpler_stage(stage: &Document) -> Vec<Document> {
     filters.map(|filter| doc! { "$match": filter }).collect()
 }
 
-/// It still groups, and is sorted if it takes the first or the last of a group.
+/// It still begins with its sort, if it takes a page or an end of a group.
 fn has_one_answer(stages: &[Document]) -> bool {
-    let Some(group) = stages
+    let groups = stages
         .iter()
-        .find_map(|stage| stage.get_document("$group").ok())
-    else {
-        return false;
-    };
-    let takes_an_end = group
-        .values()
-        .filter_map(Bson::as_document)
-        .any(|accumulator| accumulator.contains_key("$first") || accumulator.contains_key("$last"));
-    !takes_an_end || stages.iter().any(|stage| stage.contains_key("$sort"))
+        .filter_map(|stage| stage.get_document("$group").ok());
+    let accumulators = groups
+        .flat_map(Document::values)
+        .filter_map(Bson::as_document);
+    let mut operators = stages.iter().chain(accumulators).flat_map(Document::keys);
+    !operators.any(|it| ["$limit", "$skip", "$first", "$last"].contains(&it.as_str()))
+        || stages[0].contains_key("$sort")
 }

@@ -22,6 +22,9 @@ pub(super) fn draw(
     dice: &mut Dice,
 ) -> Option<Term> {
     let table = &schema.tables[table];
+    if !is_setup && table.resolves_conflicts() {
+        return None;
+    }
     let mut scope = schema.scope(&FromClause(vec![Source::first(table.name)]), grammar);
     if dice.percent(70) {
         // A subquery on the table itself may wrongly see the write's own work.

@@ -165,6 +165,7 @@ impl<'a> Composer<'a> {
             !self.scope.tables.is_empty() && self.inner.is_empty() && !self.is_new_value;
         (allows_subquery || !template.is(Tag::Subquery))
             && (self.scope.writable.len() > 1 || !template.is(Tag::TwoColumns))
+            && (self.scope.has_shared_column || !template.is(Tag::Using))
             && template.holes.iter().all(|&hole| match hole {
                 'd' | 'a' | 'j' | 'n' => Type::of_hole(hole).is_some_and(has),
                 'l' | 'k' => !self.scope.writable.is_empty(),
@@ -215,12 +216,10 @@ impl<'a> Composer<'a> {
                 .unwrap_or_else(|| self.subject(second, depth)),
             'X' => self.operand(first, depth),
             'Z' => self.operand(second, depth),
-            'c' => self
-                .column(first)
-                .map_or_else(|| self.constant(first), Term::Column),
+            'c' => self.bare(first, first_key.take()),
             'V' => self.constant(first),
             'L' => Term::List(
-                (0..*self.dice.pick(&[1, 2, 2, 3, 5]))
+                (0..*self.dice.pick(&[1, 1, 2, 2, 2, 2, 3, 3, 5, 10]))
                     .map(|_| self.operand(first, depth))
                     .collect(),
             ),
@@ -234,9 +233,7 @@ impl<'a> Composer<'a> {
             'w' => self.inner_condition(depth),
             'o' => self.link(depth),
             'l' | 'k' => Term::Column(targets[usize::from(hole == 'k')].expect("it was drawn")),
-            'C' => self
-                .column(second)
-                .map_or_else(|| self.constant(second), Term::Column),
+            'C' => self.bare(second, second_key.take()),
             'E' => self.new_value(first),
             'e' => self.result_column(),
             'q' if self.is_tame => self.condition(0),
@@ -269,12 +266,13 @@ impl<'a> Composer<'a> {
         }
     }
 
-    /// Now and then, two neighbouring keys of an index as a template's `x` and `z`. Only such a pair
-    /// lets the index serve a row value, an order or a grouping.
+    /// Now and then, a pair of keys as a template's `x` and `z`, or its `c` and `C`. Only such a pair
+    /// lets an index serve a row value, an order or a grouping, or an optimiser drop one of the two.
     fn key_pair(&mut self, template: &Template) -> Option<&'a [Term; 2]> {
         let is_free =
             template.ty == Type::Bool || [Place::Groups, Place::Order].contains(&template.place);
-        let takes_pair = is_free && ['x', 'z'].iter().all(|hole| template.holes.contains(hole));
+        let has = |pair: [char; 2]| pair.iter().all(|hole| template.holes.contains(hole));
+        let takes_pair = is_free && (has(['x', 'z']) || has(['c', 'C']));
         let pairs = &self.scope.key_pairs;
         let is_possible =
             takes_pair && !pairs.is_empty() && !self.is_constant && self.inner.is_empty();
@@ -283,8 +281,10 @@ impl<'a> Composer<'a> {
 
     /// Some template of `place`, filled.
     pub(super) fn of_place(&mut self, place: Place, depth: usize) -> Term {
-        let picked = self.grammar.pick(place, self.dice);
-        let template = picked.filter(|template| !self.is_tame && self.can_fill(template));
+        let template = (0..8).find_map(|_| {
+            let picked = self.grammar.pick(place, self.dice);
+            picked.filter(|template| !self.is_tame && self.can_fill(template))
+        });
         let template = template.unwrap_or_else(|| Template::plain(self.grammar.dialect, place));
         self.fill(template, Type::Any, depth)
     }
@@ -443,6 +443,14 @@ impl<'a> Composer<'a> {
         };
         let value = value.or_else(|| palette::fresh(self.grammar, wanted, self.dice));
         value.unwrap_or_else(|| Term::literal("NULL", ty))
+    }
+
+    /// A column if there is one of this type, and `key` if that is one.
+    fn bare(&mut self, ty: Type, key: Option<&Term>) -> Term {
+        match key {
+            Some(key @ Term::Column(_)) => key.clone(),
+            _ => (self.column(ty)).map_or_else(|| self.constant(ty), Term::Column),
+        }
     }
 
     fn column(&mut self, ty: Type) -> Option<Column> {

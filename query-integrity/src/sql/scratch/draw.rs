@@ -4,7 +4,7 @@ use super::compose::Composer;
 use super::refusals::{self, Ingredients};
 use super::schema::Schema;
 use super::statement::Generated;
-use super::template::FeatureSet;
+use super::swarm::Swarm;
 use super::term::Term;
 use super::{ScratchTables, features, generate};
 use crate::dice::Dice;
@@ -12,20 +12,16 @@ use crate::engine::Features;
 use crate::sql::Engine;
 use crate::subject::StatementKind;
 
-/// How often, in percent, a case does without a random half of all features. The rest then meet
-/// each other more often. This is swarm testing.
-const HALVED: usize = 50;
 /// After so many draws the last one is taken, since nothing else may be possible.
 const MOST_DRAWS: usize = 12;
 
 impl<E: Engine> ScratchTables<E> {
     pub(super) fn draw_schema(&self, dice: &mut Dice) -> Schema {
-        let (grammar, is_halved) = (&self.support().grammar, dice.percent(HALVED));
-        let vocabulary = self.templates.vocabulary.iter();
-        let off = FeatureSet(vocabulary.map(|_| is_halved && dice.percent(50)).collect());
+        let grammar = &self.support().grammar;
+        let swarm = Swarm::draw(&self.templates.vocabulary, dice);
         self.draw_welcome(
             dice,
-            |dice| generate::schema(grammar, off.clone(), dice),
+            |dice| generate::schema(grammar, swarm.clone(), dice),
             refusals::of_schema,
             |schema, dice| {
                 let drawn = || features::of_schema(schema, grammar.has_rowids);

@@ -10,7 +10,8 @@ use super::schema::{
     Definition, FromClause, Index, Part, Row, SMALL_TABLE, Schema, Source, Table, View,
 };
 use super::scope::Scope;
-use super::template::{FeatureSet, Place, Tag, Template, Type};
+use super::swarm::Swarm;
+use super::template::{Place, Tag, Template, Type};
 use super::term::{Column, Name, Term};
 use crate::dice::Dice;
 
@@ -28,10 +29,9 @@ const MAX_ROWS: usize = 300;
 /// Some plans are chosen only for a large table, but a case with one takes twenty times as long.
 const CASES_PER_LARGE_TABLE: usize = 100;
 
-/// The case does without the features in `off`.
-pub(super) fn schema(grammar: &Grammar, off: FeatureSet, dice: &mut Dice) -> Schema {
-    let grammar = &grammar.without(&off);
-    let palette = Rc::new(Palette::draw(grammar, off, dice));
+pub(super) fn schema(grammar: &Grammar, swarm: Swarm, dice: &mut Dice) -> Schema {
+    let grammar = &grammar.with(&swarm);
+    let palette = Rc::new(Palette::draw(grammar, swarm, dice));
     let from = FromClause(Vec::new());
     let schema = Schema {
         palette,
@@ -285,16 +285,22 @@ impl Generator<'_> {
                 ..columns[0]
             });
         }
+        if self.dice.percent(4) && (template.place == Place::Index || self.grammar.is_loose()) {
+            // An engine that drops a repeated key must mind its collation and its direction.
+            columns.push(*self.dice.pick(&columns));
+        }
         let part = |column: Column| {
             let ty = if self.dice.percent(20) {
                 Type::Bool
             } else {
                 column.ty
             };
-            let expression = if self.dice.percent(computed) {
-                self.compose(scope).expression(ty, 0)
-            } else {
-                None
+            let expression = match self.dice.percent(computed) {
+                true if self.dice.percent(5) => {
+                    Some(self.compose(&Scope::default()).constant_expression(ty))
+                }
+                true => self.compose(scope).expression(ty, 0),
+                false => None,
             };
             // A part that asks for a type, as a prefix does, is only for a column.
             let kind = if expression.is_some() {
@@ -324,6 +330,8 @@ impl Generator<'_> {
 
     fn rows(&mut self, table: &Table, count: usize) -> Vec<Row> {
         let nulls = *self.dice.pick(&[5, 15, 15, 35]);
+        // A refused row can damage an index, but then the others have to be sent one by one.
+        let has_conflicts = table.resolves_conflicts() || self.dice.percent(15);
         let nothing = Scope::default();
         // The palette has too few values to make an index on a large table worth using.
         let spread = if count > SMALL_TABLE {
@@ -353,12 +361,15 @@ impl Generator<'_> {
             };
             value.unwrap_or_else(|| Term::literal("NULL", ty))
         };
-        (1..=count)
-            .map(|key| Row {
-                key,
-                values: table.columns.iter().map(&mut value).collect(),
-            })
-            .collect()
+        let mut rows = Vec::new();
+        for key in 1..=count {
+            let values = table.columns.iter().map(&mut value).collect();
+            let row = Row { key, values };
+            if has_conflicts || !table.refuses(&row, &rows) {
+                rows.push(row);
+            }
+        }
+        rows
     }
 
     fn view(&mut self, name: Name) -> Option<View> {
@@ -378,6 +389,9 @@ impl Generator<'_> {
                 .get(at)
                 .unwrap_or_else(|| self.dice.pick(&scope.columns));
             let term = match (self.maybe(Place::Window, windows), self.dice.below(10)) {
+                _ if shape.is(Tag::ByFirst) && at == 0 => {
+                    Some(self.compose(&scope).of_place(Place::Grouping, 0))
+                }
                 _ if shape.is(Tag::Grouped) => Some(self.compose(&scope).of_place(Place::Total, 0)),
                 _ if shape.is(Tag::Constant) => Some(
                     self.compose(&Scope::default())
@@ -393,7 +407,7 @@ impl Generator<'_> {
             columns.push((*name, term.unwrap_or(Term::Column(column))));
         }
         let filter = self.dice.percent(35).then(|| self.compose(&scope).leaf());
-        // A view of constants has no `FROM` clause to take a column from.
+        // A view of constants may have no `FROM` clause to take a column from.
         let scope = match shape.is(Tag::Constant) {
             true => Scope::default(),
             false => scope,
@@ -429,10 +443,12 @@ impl Generator<'_> {
                 && self.most_rows(&from)
                     * self.most_rows(&FromClause(vec![Source::first(relation)]))
                     <= MAX_ROWS.max(self.schema.tables[0].rows.len() * 6);
-            // Beyond two sources, the column of `USING` would be ambiguous.
-            let template = self
-                .maybe(Place::Join, 100)
-                .filter(|template| at == 1 || !template.is(Tag::Using));
+            // A chain of one kind of join is common in real queries, and would be rare by chance.
+            let last = from.0[at - 1].join.as_ref().and_then(Term::template);
+            let template = (last.filter(|_| self.dice.percent(20)))
+                .or_else(|| self.maybe(Place::Join, 100))
+                // After any other join, the column of `USING` would be ambiguous.
+                .filter(|template| !template.is(Tag::Using) || from.shares_a_column());
             let Some(template) = template.filter(|_| is_small) else {
                 break;
             };
@@ -473,7 +489,7 @@ pub(super) mod tests {
 
     pub(in crate::sql::scratch) fn schemas(dialect: Dialect) -> impl Iterator<Item = Schema> {
         let grammar = Grammar::new(dialect, &Vec::from_iter(Template::all(dialect)));
-        (0..400).map(move |case| schema(&grammar, FeatureSet::default(), &mut Dice::new(1, case)))
+        (0..400).map(move |case| schema(&grammar, Swarm::default(), &mut Dice::new(1, case)))
     }
 
     #[test]

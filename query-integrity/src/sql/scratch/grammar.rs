@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::template::{FeatureSet, Place, TYPES, Template, Type};
+use super::swarm::Swarm;
+use super::template::{Place, TYPES, Template, Type};
 use crate::dice::Dice;
 use crate::sql::Dialect;
 
@@ -19,8 +20,8 @@ pub(super) struct Grammar {
     /// Expressions by their type. They are picked far more often than the rest.
     expressions: Rc<[Menu; TYPES.len()]>,
     others: Rc<HashMap<(Place, Type), Menu>>,
-    /// The features that the case in hand does without.
-    off: FeatureSet,
+    /// That of the case in hand.
+    swarm: Swarm,
 }
 
 impl Grammar {
@@ -56,13 +57,13 @@ impl Grammar {
             keeps_to_types: false,
             expressions: TYPES.map(|ty| menu(Place::Expression, ty)).into(),
             others: others.into(),
-            off: FeatureSet::default(),
+            swarm: Swarm::default(),
         }
     }
 
-    pub(super) fn without(&self, off: &FeatureSet) -> Self {
+    pub(super) fn with(&self, swarm: &Swarm) -> Self {
         Self {
-            off: off.clone(),
+            swarm: swarm.clone(),
             ..self.clone()
         }
     }
@@ -83,9 +84,12 @@ impl Grammar {
             Place::Expression => &self.expressions[ty as usize],
             _ => self.others.get(&(place, ty))?,
         };
+        if let Some(favourite) = self.swarm.favourite(&menu.templates, dice) {
+            return Some(favourite);
+        }
         let mut picks = std::iter::from_fn(|| menu.pick(dice)).enumerate();
         picks.find_map(|(at, template)| {
-            (!self.off.has_any_of(template) || at == PICKS).then_some(template)
+            (!self.swarm.does_without(template) || at == PICKS).then_some(template)
         })
     }
 

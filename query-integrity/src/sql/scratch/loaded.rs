@@ -148,7 +148,6 @@ impl<E: Engine> ScratchTables<E> {
             return None;
         }
         if is_for_the_reference {
-            let mut changes = schema.tables.iter().flat_map(|table| &table.afterwards);
             let features = || {
                 let mut features = self.features_of(&[request], values);
                 let mut all = terms(request, values).chain(schema.terms());
@@ -156,7 +155,7 @@ impl<E: Engine> ScratchTables<E> {
                 features.extend(has_text.then(|| Liberty::TEXT.to_owned()));
                 features
             };
-            if changes.any(|change| change.is(Tag::Unordered))
+            if schema.terms().iter().any(|term| term.is(Tag::Unordered))
                 || self
                     .reference
                     .as_ref()?

@@ -1,7 +1,7 @@
 //! The subject that generates its own schema, rows and conditions.
 //!
 //! Modules depend on those before them: `template_file` reads the templates of generated SQL, and a `term`
-//! is a tree of them. `compose` draws terms from a `grammar`, a `palette` of values and the `scope`
+//! is a tree of them. `compose` draws terms from a `grammar` as the case's `swarm` bends it, a `palette` of values and the `scope`
 //! of a `schema`. `generate` draws a schema, `statement` a query or a write on it, and `simpler`
 //! shrinks them. `draw` steers all that away from known bugs.
 //! `workspace` loads a schema and runs a `script`, which `loaded` writes for each
@@ -32,6 +32,7 @@ mod scope;
 mod script;
 mod simpler;
 mod statement;
+mod swarm;
 mod template;
 mod template_file;
 mod term;
@@ -178,7 +179,7 @@ impl<E: Engine> ScratchTables<E> {
     fn grammar(&self) -> Grammar {
         self.support()
             .grammar
-            .without(&self.loaded().schema.palette.off)
+            .with(&self.loaded().schema.palette.swarm)
     }
 }
 

@@ -1,7 +1,8 @@
 //! The few values that one case's rows and conditions share, so that they meet.
 
 use super::grammar::Grammar;
-use super::template::{FeatureSet, Place, TYPES, Template, Type};
+use super::swarm::Swarm;
+use super::template::{Place, TYPES, Template, Type};
 use super::term::Term;
 use crate::dice::Dice;
 
@@ -17,12 +18,11 @@ pub(super) struct Palette {
     pub(super) mixing: usize,
     /// Expressions that this case uses far more than others, so that rare ones meet each other.
     pub(super) favourites: Vec<&'static Template>,
-    /// The features that this case does without.
-    pub(super) off: FeatureSet,
+    pub(super) swarm: Swarm,
 }
 
 impl Palette {
-    pub(super) fn draw(grammar: &Grammar, off: FeatureSet, dice: &mut Dice) -> Self {
+    pub(super) fn draw(grammar: &Grammar, swarm: Swarm, dice: &mut Dice) -> Self {
         let mut values = Vec::new();
         for ty in TYPES {
             let seeds = match ty {
@@ -55,7 +55,7 @@ impl Palette {
                 0
             },
             favourites,
-            off,
+            swarm,
         }
     }
 
@@ -78,7 +78,7 @@ impl Palette {
             values,
             mixing: 0,
             favourites: Vec::new(),
-            off: FeatureSet::default(),
+            swarm: Swarm::default(),
         }
     }
 

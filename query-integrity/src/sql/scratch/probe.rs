@@ -233,6 +233,7 @@ pub(super) async fn probe<E: Engine>(
                 | Place::Link
                 | Place::Total
                 | Place::Aggregate
+                | Place::Grouping
                 | Place::Values
                 | Place::Groups
                 | Place::Order
@@ -371,6 +372,8 @@ impl Probe {
     fn fill(&self, template: &'static Template, inner: Name) -> Option<Term> {
         let mut scope = self.base.scope(&self.base.from, &self.grammar);
         scope.keys.clear();
+        // The base has one table, so each of its columns can stand alone.
+        scope.has_shared_column = true;
         let (inner, dice) = (self.base.columns("t0", inner), &mut Dice::new(0, 0));
         let composer = Composer::new(&self.grammar, &self.base.palette, &scope, dice).tame();
         let is_linked = matches!(template.place, Place::Link | Place::Join);
@@ -402,7 +405,7 @@ impl Probe {
             Place::Values | Place::Groups | Place::Order => {
                 return statement::query(&term, &self.base, None, None);
             }
-            Place::Total | Place::Aggregate => {
+            Place::Total | Place::Aggregate | Place::Grouping => {
                 let aggregate = term.sql(Style::qualified(&[("key", "t0.k")]));
                 return Some(format!(
                     "SELECT count(*) FROM (SELECT {aggregate} AS a FROM t0) AS q"
@@ -494,11 +497,9 @@ impl Probe {
             Place::Naming => schema
                 .views
                 .push(view(term, self.plain(Place::View), first)),
-            Place::View if template.is(Tag::Grouped) => {
-                schema
-                    .views
-                    .push(view(inline, term, self.plain(Place::Total)))
-            }
+            Place::View if template.is(Tag::Grouped) && !template.is(Tag::ByFirst) => schema
+                .views
+                .push(view(inline, term, self.plain(Place::Total))),
             Place::View if template.is(Tag::Constant) => {
                 schema
                     .views

@@ -191,6 +191,35 @@ impl Table {
         (self.columns.iter()).any(|column| column.is(Tag::RowIdType) && is_key(column))
     }
 
+    /// Whether a conflict replaces or drops a row, so that the order of a write's rows decides which stay.
+    pub(super) fn resolves_conflicts(&self) -> bool {
+        self.columns.iter().any(|column| column.is(Tag::Unordered))
+    }
+
+    /// Whether `row` plainly breaks a constraint, after the `earlier` ones. Others may too, with
+    /// values that are written differently and are equal all the same.
+    pub(super) fn refuses(&self, row: &Row, earlier: &[Row]) -> bool {
+        let is_unique = |it: &Term| it.is(Tag::Unique) || it.is(Tag::PrimaryKey);
+        let place = |part: &Part| {
+            let mut columns = self.columns.iter();
+            columns.position(|it| it.is_inserted() && part.key == Term::Column(it.column))
+        };
+        let several = (self.constraints.iter().chain(&self.indexes))
+            .filter(|index| is_unique(&index.shape) && !index.shape.is(Tag::Partial))
+            .filter_map(|index| index.parts.iter().map(place).collect());
+        let with = |tags: [Tag; 2]| {
+            let has = move |at: &usize| tags.iter().any(|&tag| self.columns[*at].is(tag));
+            (0..self.columns.len()).filter(has)
+        };
+        let single = with([Tag::Unique, Tag::PrimaryKey]).map(|at| vec![at]);
+        let is_null = |at: usize| row.values[at].is_literal("NULL");
+        let is_repeated = |places: Vec<usize>| {
+            let is_same = |old: &Row| places.iter().all(|&at| old.values[at] == row.values[at]);
+            !places.iter().any(|&at| is_null(at)) && earlier.iter().any(is_same)
+        };
+        with([Tag::NotNull; 2]).any(is_null) || single.chain(several).any(is_repeated)
+    }
+
     /// The columns of one of its constraints, if it has one that an upsert can name.
     pub(super) fn unique_columns(&self) -> Option<Vec<Name>> {
         if self.shape.is(Tag::Virtual) {
@@ -377,6 +406,12 @@ impl FromClause {
             );
         }
         sql
+    }
+
+    /// Whether every join in it is one with `USING`, or a natural one.
+    pub(super) fn shares_a_column(&self) -> bool {
+        let mut joins = self.0.iter().flat_map(|source| &source.join);
+        joins.all(|join| join.is(Tag::Using))
     }
 
     /// An integer that tells the rows apart, made of the keys of all sources.

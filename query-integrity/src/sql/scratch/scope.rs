@@ -15,19 +15,24 @@ pub(super) struct Scope {
     pub(super) writable: Vec<Column>,
     /// The columns and expressions that have an index.
     pub(super) indexed: Vec<Term>,
-    /// Each key of an index with the one after it.
+    /// Each key of an index with the one after it, and the columns that a join compares.
     pub(super) key_pairs: Vec<[Term; 2]>,
     /// Conditions of the schema. An optimiser looks for them in a query, and for what implies them.
     /// A column stands for the condition that it is not null.
     pub(super) echoes: Vec<Term>,
     /// What a subquery may read, with the columns as it names them.
     pub(super) tables: Vec<(Name, Vec<Column>)>,
+    /// All sources are joined on one column, which may then be named without a table.
+    pub(super) has_shared_column: bool,
 }
 
 impl Schema {
     /// What a condition over `from` may refer to.
     pub(super) fn scope(&self, from: &FromClause, grammar: &Grammar) -> Scope {
-        let mut scope = Scope::default();
+        let mut scope = Scope {
+            has_shared_column: from.0.len() > 1 && from.shares_a_column(),
+            ..Scope::default()
+        };
         for source in &from.0 {
             let key = |name| Column {
                 source: source.alias,
@@ -66,7 +71,12 @@ impl Schema {
             .0
             .iter()
             .filter_map(|source| source.join.as_ref().filter(|join| join.has_hole('o')));
-        scope.echoes.extend(links.flat_map(Term::operands).cloned());
+        for link in links.flat_map(Term::operands) {
+            scope.echoes.push(link.clone());
+            if let [one @ Term::Column(_), other @ Term::Column(_)] = link.operands() {
+                scope.key_pairs.push([one.clone(), other.clone()]);
+            }
+        }
 
         let views = self
             .views

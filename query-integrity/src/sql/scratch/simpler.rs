@@ -57,7 +57,7 @@ fn list<T: Clone>(items: &[T], least: usize, simpler: impl Fn(&T) -> Vec<T>) -> 
 pub(super) fn value(term: &Term) -> Vec<Term> {
     let constants = PLAIN_VALUES
         .iter()
-        .take_while(|plain| !is_literal(term, plain.0))
+        .take_while(|plain| !term.is_literal(plain.0))
         .map(|&(sql, ty)| Term::literal(sql, ty));
     match term {
         Term::Table(_) => Vec::new(),
@@ -66,11 +66,11 @@ pub(super) fn value(term: &Term) -> Vec<Term> {
             .map(|items| term.with_operands(items))
             .collect(),
         Term::Column(_) | Term::Literal { .. } => constants.collect(),
-        // Without its aggregate, a query would mean something else on each route.
-        _ if is_aggregate(term) => clause(term),
+        // Without its aggregate, or grouped by any other value, a query would mean something else on each route.
+        _ if is_about_groups(term) => clause(term),
         Term::Apply { operands, .. } => {
             let hoisted = operands.iter().filter(|operand| {
-                !matches!(operand, Term::Table(_) | Term::List(_)) && !is_aggregate(operand)
+                !matches!(operand, Term::Table(_) | Term::List(_)) && !is_about_groups(operand)
             });
             hoisted
                 .cloned()
@@ -80,10 +80,6 @@ pub(super) fn value(term: &Term) -> Vec<Term> {
                 .collect()
         }
     }
-}
-
-fn is_literal(term: &Term, text: &str) -> bool {
-    matches!(term, Term::Literal { sql, .. } if **sql == *text)
 }
 
 /// The plain expressions of the first column and the first value in `term`. Many a bug needs just
@@ -144,9 +140,10 @@ pub(super) fn together(schema: &Schema, conditions: &[&Term]) -> Vec<(Schema, Ve
     both.collect()
 }
 
-fn is_aggregate(term: &Term) -> bool {
-    term.template()
-        .is_some_and(|template| [Place::Total, Place::Aggregate].contains(&template.place))
+fn is_about_groups(term: &Term) -> bool {
+    term.template().is_some_and(|template| {
+        [Place::Total, Place::Aggregate, Place::Grouping].contains(&template.place)
+    })
 }
 
 /// For a term that must stay a template of its place.
@@ -383,7 +380,7 @@ fn retyped(table: &Table, at: usize) -> Option<Table> {
     let mut table = table.clone();
     table.columns[at].declared = Term::of(plain);
     for row in &mut table.rows {
-        if !is_literal(&row.values[at], "NULL") {
+        if !row.values[at].is_literal("NULL") {
             row.values[at] = Term::literal("0", Type::Int);
         }
     }

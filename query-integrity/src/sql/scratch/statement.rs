@@ -75,7 +75,7 @@ impl Generated {
         )])
     }
 
-    /// The same for a write. The answer is its table, and the last steps take the write back.
+    /// The same for a write. The answer is its table or what it returns, and the last steps take the write back.
     pub(super) fn write(
         &self,
         table: &Table,
@@ -83,7 +83,7 @@ impl Generated {
         detour: Option<&Detour>,
         after: Aftermath,
     ) -> Option<Steps> {
-        let read = vec![(Action::plain(table.select_all()), Role::Answer)];
+        let mut read = vec![(Action::plain(table.select_all()), Role::Answer)];
         let written = change::with_slots(table, change::UNDER_TEST, |style| match detour {
             Some(Detour::Rewrite) => self.term.rewritten(style),
             Some(Detour::From(_) | Detour::Wrapped(_) | Detour::HiddenCondition) => None,
@@ -106,7 +106,11 @@ impl Generated {
             true => (Action::Restore(one.sql), Role::Undo),
             false => (Action::Send(Statement::new(one.sql, detour)), role),
         };
-        let write = Vec::from_iter(written.into_iter().map(step));
+        let mut write = Vec::from_iter(written.into_iter().map(step));
+        if *ask == Ask::Rows && self.term.is(Tag::Returns) {
+            write.last_mut()?.1 = Role::Answer;
+            read.clear();
+        }
         let check = after.integrity_check.map(Action::CheckIntegrity);
         let check = Vec::from_iter(check.map(|check| (check, Role::Run)));
         let (begin, rollback) = (
@@ -158,6 +162,10 @@ pub(super) fn query(
     if term.is(Tag::OneTable)
         && !matches!(&schema.from.0[..], [only] if schema.table(only.relation).is_some())
     {
+        return None;
+    }
+    // A wrapped source has a further column, and the copy lacks any that a half-refused `ALTER TABLE` left.
+    if term.is(Tag::AllColumns) && matches!(detour, Some(Detour::Wrapped(_) | Detour::PlainCopy)) {
         return None;
     }
     let condition = match detour {

@@ -1,6 +1,5 @@
 //! The templates that all generated SQL is made of. They are listed in each `templates.txt` under `sql/dialect/`.
 
-use std::rc::Rc;
 use std::{fmt, ptr};
 
 use super::notation::Piece;
@@ -18,6 +17,8 @@ pub(super) enum Place {
     Total,
     /// Any aggregate. It may pick one of several equal values.
     Aggregate,
+    /// A value that is equal only to itself, unlike 1 and 1.0. So it does not matter which one a group keeps.
+    Grouping,
     /// A query whose rows are values computed from single rows, or by a window.
     Values,
     /// A query that merges equal rows.
@@ -54,7 +55,7 @@ impl Place {
     /// The slots that are filled there.
     pub(super) fn slots(self) -> &'static [&'static str] {
         match self {
-            Self::Window | Self::Total | Self::Aggregate | Self::Part => &["key"],
+            Self::Window | Self::Total | Self::Aggregate | Self::Grouping | Self::Part => &["key"],
             Self::Values | Self::Groups | Self::Order => {
                 &["key", "from", "where", "condition", "fence"]
             }
@@ -143,7 +144,7 @@ pub(super) enum Tag {
     Left,
     /// A join that keeps those of its right side.
     Right,
-    /// A join on a column that both sides have.
+    /// A join on a column that both sides have, or a query that names this column without a table.
     Using,
     /// A join that is written as a comma.
     Comma,
@@ -153,19 +154,26 @@ pub(super) enum Tag {
     EachTable,
     /// A view whose columns are totals.
     Grouped,
-    /// A view that reads no table.
+    /// A grouped view whose first column is what it groups by.
+    ByFirst,
+    /// A view whose columns are constants.
     Constant,
     /// A change that needs a unique column.
     Upsert,
     /// A change that sets two columns at once.
     TwoColumns,
-    /// A change whose outcome depends on the order in which the engine visits the rows.
+    /// A change whose outcome depends on the order in which the engine visits the rows, or a
+    /// constraint that makes every change so.
     Unordered,
     /// A query that has one answer only if it reads one table, and no view.
     OneTable,
+    /// A query for every column of its sources, so no route may add one.
+    AllColumns,
+    /// A change whose last statement gives rows. Those are compared, and not the table.
+    Returns,
 }
 
-pub(super) const TAGS: [Tag; 28] = {
+pub(super) const TAGS: [Tag; 31] = {
     use Tag::*;
     [
         Subquery,
@@ -192,14 +200,17 @@ pub(super) const TAGS: [Tag; 28] = {
         Inline,
         EachTable,
         Grouped,
+        ByFirst,
         Constant,
         Upsert,
         Unordered,
         OneTable,
+        AllColumns,
+        Returns,
     ]
 };
 
-pub(super) const PLACES: [Place; 23] = {
+pub(super) const PLACES: [Place; 24] = {
     use Place::*;
     [
         Expression,
@@ -207,6 +218,7 @@ pub(super) const PLACES: [Place; 23] = {
         Window,
         Total,
         Aggregate,
+        Grouping,
         Values,
         Groups,
         Order,
@@ -247,17 +259,6 @@ impl Type {
             'n' => Type::Range,
             _ => return None,
         })
-    }
-}
-
-/// Some of a dialect's features, by their place in [`Templates::vocabulary`].
-#[derive(Clone, Debug, Default)]
-pub(super) struct FeatureSet(pub(super) Rc<[bool]>);
-
-impl FeatureSet {
-    pub(super) fn has_any_of(&self, template: &Template) -> bool {
-        let has = |&place: &usize| self.0.get(place) == Some(&true);
-        template.feature_places.iter().any(has)
     }
 }
 
@@ -307,7 +308,9 @@ impl Template {
             let fits = template.place == self.place && [self.ty, Type::Any].contains(&template.ty);
             if fits
                 && template.is(Tag::Grouped) == self.is(Tag::Grouped)
-                && (!template.is(Tag::Unordered) || self.is(Tag::Unordered))
+                && [Tag::Unordered, Tag::Constant, Tag::ByFirst]
+                    .iter()
+                    .all(|&tag| !template.is(tag) || self.is(tag))
                 && self.holes.starts_with(&template.holes)
                 && plainer.iter().all(|old| old.feature != template.feature)
             {

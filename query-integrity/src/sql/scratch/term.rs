@@ -116,6 +116,10 @@ impl Term {
         self.template().is_some_and(|template| template.is(tag))
     }
 
+    pub(super) fn is_literal(&self, text: &str) -> bool {
+        matches!(self, Term::Literal { sql, .. } if **sql == *text)
+    }
+
     pub(super) fn has_slot(&self, name: &str) -> bool {
         self.template()
             .is_some_and(|template| template.has_slot(name))

@@ -8,6 +8,7 @@ mod routes;
 
 use super::{Existing, Liberty, Profile, Settings};
 use crate::sql::Value;
+use crate::sql::select::OPTIMISER_OFF;
 
 pub(super) static PROFILE: Profile = Profile {
     name: "postgres",
@@ -26,7 +27,7 @@ pub(super) static PROFILE: Profile = Profile {
     planner_routes: routes::planner_routes,
     // DuckDB's, which has no planner settings.
     switches: &[[
-        "optimiser off",
+        OPTIMISER_OFF,
         "PRAGMA disable_optimizer",
         "PRAGMA enable_optimizer",
     ]],
