@@ -227,7 +227,7 @@ fn an_engine_that_stays_dead_leaves_what_was_in_flight() {
     for words in [
         "no longer answers: broken pipe",
         "stayed dead",
-        "CREATE TABLE",
+        "TABLE t0",
         TRIGGER,
     ] {
         assert_says(&failure, FailureKind::Error, words);
@@ -251,7 +251,7 @@ fn a_failure_is_stored_before_it_is_shrunk_and_keeps_its_set_up_if_the_engine_di
             .try_run_async(async || Sql::scratch(dying).await)
             .unwrap_err(),
         FailureKind::Violation,
-        "CREATE TABLE",
+        "TABLE t0",
     );
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 

@@ -181,15 +181,19 @@ fn long_a_bug_in_glob_is_avoided_and_like_is_not() {
         let counts = [" GLOB ", " LIKE "].map(|word| (word, AtomicUsize::new(0)));
         let engine = async || {
             let counting = tampered(memory(), |sql: &str| {
+                // One condition of a join or a view would be counted with every query of its case.
+                let condition = sql
+                    .strip_prefix("SELECT t0.k FROM t0 WHERE ")
+                    .unwrap_or_default();
                 for (word, count) in &counts {
-                    count.fetch_add(sql.contains(word).into(), Ordering::Relaxed);
+                    count.fetch_add(condition.contains(word).into(), Ordering::Relaxed);
                 }
                 Ok(sql.to_owned())
             });
             Sql::scratch(counting).await
         };
         // The bundled SQLite has bugs, so there may well be findings.
-        let hunt = in_cases(120, Relation::Not).without("R*Tree");
+        let hunt = in_cases(200, Relation::Not).without("R*Tree");
         let _ = hunt.known(known.path()).run(engine);
         counts.map(|(_, count)| count.into_inner())
     };
@@ -375,7 +379,8 @@ fn a_route_that_is_always_wrong_is_reported_and_not_left_out() {
 }
 
 #[test]
-fn an_engine_that_keeps_to_types_is_seldom_sent_a_text_for_a_number() {
+#[ignore = "slow, so .ci/run runs it"]
+fn long_an_engine_that_keeps_to_types_is_seldom_sent_a_text_for_a_number() {
     let mixed = |keeps_to_types: bool| {
         let count = AtomicUsize::new(0);
         let engine = async || {
@@ -391,7 +396,7 @@ fn an_engine_that_keeps_to_types_is_seldom_sent_a_text_for_a_number() {
             .await
         };
         // The bundled SQLite has bugs, so there may well be findings.
-        let _ = in_cases(40, Relation::Not).without("R*Tree").run(engine);
+        let _ = in_cases(120, Relation::Not).without("R*Tree").run(engine);
         count.into_inner()
     };
     let (usually, now) = (mixed(false), mixed(true));

@@ -61,6 +61,12 @@ fn each_kind_of_check_catches_a_fault_and_reports_a_script() {
         ),
         (
             Relation::Writes,
+            " RETURNING k, ",
+            " RETURNING -k, ",
+            "RETURNING",
+        ),
+        (
+            Relation::Writes,
             "UPDATE t0 SET",
             "UPDATE OR FAIL t0 SET",
             "after a refused write",

@@ -312,3 +312,31 @@ fn has_one_answer(stages: &[Document]) -> bool {
     !operators.any(|it| ["$limit", "$skip", "$first", "$last"].contains(&it.as_str()))
         || stages[0].contains_key("$sort")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shrinking_keeps_the_sort_that_a_page_or_an_end_of_a_group_needs() {
+        let sort = doc! { "$sort": { "k": 1 } };
+        for (form, rest) in [
+            (Form::Documents as fn(_) -> _, doc! { "$limit": 1 }),
+            (
+                Form::Groups,
+                doc! { "$group": { "_id": 1, "n": { "$last": "$k" } } },
+            ),
+        ] {
+            let statement = Statement {
+                form: form(vec![sort.clone(), rest.clone()]),
+                equality: Equality::Loose,
+            };
+            let simpler = format!("{:?}", statement.simpler());
+            assert!(simpler.contains("$sort"), "{simpler}");
+            assert!(
+                !simpler.contains(&format!("{:?}", form(vec![rest]))),
+                "{simpler}"
+            );
+        }
+    }
+}

@@ -492,6 +492,22 @@ pub(super) mod tests {
         (0..400).map(move |case| schema(&grammar, Swarm::default(), &mut Dice::new(1, case)))
     }
 
+    #[cfg(feature = "sqlite")]
+    #[test]
+    fn most_rows_are_accepted_and_some_break_a_constraint() {
+        let (mut rows, mut refused) = (0, 0);
+        for table in schemas(Dialect::Sqlite).flat_map(|schema| schema.tables) {
+            let db = rusqlite::Connection::open_in_memory().unwrap();
+            let create = table.create(&table.shape).remove(0).sql;
+            if create.contains("UNIQUE") && db.execute_batch(&create).is_ok() {
+                let is_refused = |row: &&[Row]| db.execute_batch(&table.insert(row)).is_err();
+                rows += table.rows.len();
+                refused += table.rows.chunks(1).filter(is_refused).count();
+            }
+        }
+        assert!((1..rows / 4).contains(&refused), "{refused} of {rows}");
+    }
+
     #[test]
     fn no_update_sets_one_column_twice() {
         let tables = schemas(Dialect::Postgres).flat_map(|schema| schema.tables);
@@ -499,7 +515,9 @@ pub(super) mod tests {
         updates.retain(|change| change.is(Tag::TwoColumns));
         assert!(updates.len() > 5, "{}", updates.len());
         for update in updates {
-            assert_ne!(update.operands()[0], update.operands()[2]);
+            let holes = &update.template().unwrap().holes;
+            let set = |hole| &update.operands()[holes.iter().position(|it| *it == hole).unwrap()];
+            assert_ne!(set('l'), set('k'));
         }
     }
 }
