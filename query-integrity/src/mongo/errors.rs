@@ -38,11 +38,15 @@ const REFUSED: &[i32] = &[
     291,     // NoQueryExecutionPlans
     292,     // QueryExceededMemoryLimitNoDiskUseAllowed
     11000,   // DuplicateKey
+    16006,   // a part of what is no date
     16746,   // a number in a path is both a position and a field's name
     16766,   // an array in a hashed index
     40081,   // `$in` on what is no array
     51091,   // a malformed regular expression
+    5166307, // `$dateTrunc` on what is no date
+    5166403, // the same for `$dateAdd`
     5916301, // a partial index that a time series cannot have
+    5930501, // an array in an index of a time series
     7246201, // two wildcards in one index
     7246204, // a wildcard beside a key that it covers
 ];

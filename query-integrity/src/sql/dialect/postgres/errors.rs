@@ -68,6 +68,7 @@ pub(super) const ERRORS: ErrorTable = ErrorTable {
                 "is ambiguous",
                 "syntax error",
                 "violates",
+                "constraint error",
                 "could not create unique index",
                 "no partition of relation",
                 "must be marked immutable",
