@@ -153,6 +153,7 @@ impl<E: Engine> ScratchTables<E> {
                 let mut all = terms(request, values).chain(schema.terms());
                 let has_text = all.any(|term| term.has(&|part| part.ty() == Type::Text));
                 features.extend(has_text.then(|| Liberty::TEXT.to_owned()));
+                features.extend((request.ask == Ask::Sorted).then(|| "ORDER BY".to_owned()));
                 features
             };
             if schema.terms().iter().any(|term| term.is(Tag::Unordered))

@@ -88,7 +88,7 @@ const EXISTING: Existing = Existing {
     snapshot: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
 };
 
-const LIBERTIES: [Liberty; 4] = [
+const LIBERTIES: [Liberty; 6] = [
     Liberty {
         name: "the width of FLOAT and REAL",
         query: "SELECT CASE WHEN CAST(16777217 AS FLOAT) = CAST(16777216 AS FLOAT) THEN 'narrow' ELSE 'wide' END
@@ -113,6 +113,27 @@ const LIBERTIES: [Liberty; 4] = [
         query: "SELECT CASE WHEN 1 / 2 = 0 THEN 'whole' ELSE 'exact' END",
         usual: None,
         features: &[&["division"]],
+    },
+    Liberty {
+        name: "where a sort puts nulls",
+        query: "WITH r AS (SELECT 1 AS a UNION ALL SELECT NULL)
+            SELECT CAST(coalesce((SELECT a FROM r ORDER BY a LIMIT 1), 0) * 10
+                + coalesce((SELECT a FROM r ORDER BY a DESC LIMIT 1), 0) AS TEXT)",
+        usual: None,
+        features: &[&[
+            "ORDER BY",
+            "scalar subquery",
+            "window function",
+            "window frame",
+            "ordered aggregate",
+        ]],
+    },
+    Liberty {
+        name: "a null in place of an array",
+        query: "SELECT CASE WHEN (1 >= ALL (CAST(NULL AS INTEGER[]))) IS NULL THEN 'unknown' ELSE 'known' END
+            || CASE WHEN (NULL || CAST(ARRAY[1] AS INTEGER[])) IS NULL THEN ' null' ELSE ' empty' END",
+        usual: None,
+        features: &[&["array", "ANY"]],
     },
 ];
 
