@@ -1,11 +1,12 @@
 //! Generated collections, for checking the server itself.
 //!
-//! `generate` draws a `setup`, and `stages` a `statement` on it. `database` makes the collection and
+//! `generate` draws a `setup`, and `stages` a `statement` on it, with `expressions`. `database` makes the collection and
 //! asks it, with the help of `write` and `reference`.
 
 mod backend;
 mod database;
 mod draw;
+mod expressions;
 mod features;
 mod generate;
 mod recorder;

@@ -46,19 +46,19 @@ pub(super) fn statement(
     Statement { form, equality }
 }
 
-struct Generator<'a> {
+pub(super) struct Generator<'a> {
     setup: &'a Setup,
     fields: Vec<Field>,
     release: Release,
-    dice: &'a mut Dice,
+    pub(super) dice: &'a mut Dice,
 }
 
 impl Generator<'_> {
-    fn field(&mut self) -> Field {
+    pub(super) fn field(&mut self) -> Field {
         self.dice.pick(&self.fields).clone()
     }
 
-    fn reference(&mut self) -> String {
+    pub(super) fn reference(&mut self) -> String {
         format!("${}", self.field().path)
     }
 
@@ -202,76 +202,6 @@ impl Generator<'_> {
         doc! { "$unwind": unwind }
     }
 
-    fn expression(&mut self) -> Bson {
-        match self.dice.percent(8) {
-            true => vec![self.reference(), self.reference()].into(),
-            false => self.computed().into(),
-        }
-    }
-
-    /// An operator with its operands.
-    fn computed(&mut self) -> Document {
-        let (first, second, test) = (
-            self.reference(),
-            self.reference(),
-            self.field().expression(self.dice),
-        );
-        match self.dice.below(14) {
-            _ if first == "$t" && self.dice.percent(50) => self.of_time(),
-            0 => doc! { "$type": first },
-            1 => doc! { "$ifNull": [first, second] },
-            2 => doc! { "$cond": [test, first, second] },
-            3 => doc! { "$cmp": [first, second] },
-            4..7 => {
-                doc! { "$cond": [{ "$isArray": [&first] }, self.of_array(&first, &second), second] }
-            }
-            7 | 8 => {
-                let computed = match self.dice.percent(50) {
-                    true => {
-                        doc! { *self.dice.pick(&["$abs", "$ceil", "$floor", "$trunc"]): &first }
-                    }
-                    false => {
-                        let number = *self.dice.pick(&[1, -1, 2]);
-                        doc! { *self.dice.pick(&["$add", "$subtract", "$multiply", "$mod"]): [&first, number] }
-                    }
-                };
-                doc! { "$cond": [{ "$isNumber": first }, computed, second] }
-            }
-            9 => doc! { *self.dice.pick(&["$and", "$or", "$eq", "$lt"]): [first, second] },
-            10 => {
-                let to = *self.dice.pick(&["bool", "int", "long", "double"]);
-                doc! { "$convert": { "input": first, "to": to, "onError": second } }
-            }
-            _ => test,
-        }
-    }
-
-    /// An expression about the time field of a series, which a server may answer from its buckets alone.
-    fn of_time(&mut self) -> Document {
-        let unit = *self.dice.pick(&["second", "minute", "hour", "day"]);
-        match self.dice.below(4) {
-            0 => doc! { *self.dice.pick(&["$year", "$hour"]): "$t" },
-            1 => doc! { "$dateAdd": { "startDate": "$t", "unit": unit, "amount": -1 } },
-            _ => doc! { "$dateTrunc": { "date": "$t", "unit": unit } },
-        }
-    }
-
-    /// An expression about `array` and any `other` value.
-    fn of_array(&mut self, array: &str, other: &str) -> Document {
-        let place = *self.dice.pick(&[0, 1, -1]);
-        match self.dice.below(8) {
-            0 => doc! { "$arrayElemAt": [array, place] },
-            1 => doc! { "$slice": [array, place] },
-            2 => doc! { "$in": [other, array] },
-            3 => doc! { "$concatArrays": [array, [other]] },
-            4 => doc! { "$filter": { "input": array, "cond": { "$gte": ["$$this", other] } } },
-            5 => {
-                doc! { "$size": { *self.dice.pick(&["$setUnion", "$setDifference"]): [array, [other]] } }
-            }
-            _ => doc! { "$size": array },
-        }
-    }
-
     /// A stage that puts other documents into `j`. Its own pipeline may join `depth` more times.
     fn join(&mut self, depth: usize) -> Document {
         let local = self.field();
@@ -331,13 +261,13 @@ impl Generator<'_> {
         stages.extend(self.dice.percent(35).then(|| self.stage()));
         let (id, key) = match self.dice.below(12) {
             0 | 1 => (Bson::Null, "_id"),
-            5..9 if path == "t" => (self.of_time().into(), "_id"),
             2 => (vec![format!("${path}"), self.reference()].into(), "_id"),
             3 => (self.expression(), "_id"),
             4 => (
                 doc! { "x": format!("${path}"), "y": self.reference() }.into(),
                 "_id.x",
             ),
+            5..9 if path == "t" => (self.of_time().into(), "_id"),
             _ => (format!("${path}").into(), "_id"),
         };
         let mut group = doc! { "_id": id };
@@ -445,13 +375,13 @@ impl Generator<'_> {
             5 | 6 => doc! { *self.dice.pick(&["$push", "$addToSet", "$pull"]): { path: value } },
             7 => doc! { "$rename": { path: self.field().path } },
             8 => doc! { "$set": { format!("{path}.$[]"): value } },
-            10 => doc! { *self.dice.pick(&["$pop", "$mul"]): { path: -1 } },
             9 => {
                 return Form::Write {
                     filter,
                     update: Some(vec![doc! { "$set": { &path[..1]: self.reference() } }].into()),
                 };
             }
+            10 => doc! { *self.dice.pick(&["$pop", "$mul"]): { path: -1 } },
             _ => doc! { "$set": { path: value } },
         };
         Form::Write {

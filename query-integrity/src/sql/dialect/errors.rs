@@ -52,6 +52,8 @@ const MAY_DEPEND_ON_THE_PLAN: &[&str] = &[
     "cast", "conver", "truncat", "pars", "invalid", "incorrect", "illegal", "duplicate", "unique", "conflict", "not null",
     "support", "implement", "allowed", "limit", "exceed", "too many", "too large", "too deep", "too complex",
     "memory", "disk", "space", "lock", "timeout", "timed out", "cancel", "interrupt", "hint", "index",
+    // An engine without bare columns may notice one only when it meets a row.
+    "in the group by",
 ];
 /// An optimiser may fold constants, and then pass on an error about a value under these words.
 const FAILED_RULE: [&str; 2] = ["optimizer rule", "optimiser rule"];
