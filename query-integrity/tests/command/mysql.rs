@@ -47,7 +47,12 @@ fn a_hunt_is_understood_and_leaves_nothing_behind() {
         // It lets no subquery in FROM see the columns of the queries around it, and `lag` has no default.
         (
             "MARIADB_URL",
-            &["histogram", "(SELECT … AS a FROM", "lag(…, "],
+            &[
+                "histogram",
+                "FROM (SELECT … AS a FROM",
+                "JOIN (SELECT … AS a FROM",
+                "lag(…, ",
+            ],
         ),
     ] {
         let (url, folder) = (variable(server), tempfile::tempdir().unwrap());

@@ -102,6 +102,10 @@ impl Definition {
         !self.is_added() && !self.is_generated()
     }
 
+    fn is_unique(&self) -> bool {
+        self.is(Tag::Unique) || self.is(Tag::PrimaryKey)
+    }
+
     fn is(&self, tag: Tag) -> bool {
         self.declared.is(tag) || self.clauses.iter().any(|clause| clause.is(tag))
     }
@@ -207,17 +211,16 @@ impl Table {
         let several = (self.constraints.iter().chain(&self.indexes))
             .filter(|index| is_unique(&index.shape) && !index.shape.is(Tag::Partial))
             .filter_map(|index| index.parts.iter().map(place).collect());
-        let with = |tags: [Tag; 2]| {
-            let has = move |at: &usize| tags.iter().any(|&tag| self.columns[*at].is(tag));
-            (0..self.columns.len()).filter(has)
+        let with = |test: fn(&Definition) -> bool| {
+            (0..self.columns.len()).filter(move |at| test(&self.columns[*at]))
         };
-        let single = with([Tag::Unique, Tag::PrimaryKey]).map(|at| vec![at]);
+        let single = with(Definition::is_unique).map(|at| vec![at]);
         let is_null = |at: usize| row.values[at].is_literal("NULL");
         let is_repeated = |places: Vec<usize>| {
             let is_same = |old: &Row| places.iter().all(|&at| old.values[at] == row.values[at]);
             !places.iter().any(|&at| is_null(at)) && earlier.iter().any(is_same)
         };
-        with([Tag::NotNull; 2]).any(is_null) || single.chain(several).any(is_repeated)
+        with(|it| it.is(Tag::NotNull)).any(is_null) || single.chain(several).any(is_repeated)
     }
 
     /// The columns of one of its constraints, if it has one that an upsert can name.
@@ -226,7 +229,7 @@ impl Table {
             return None;
         }
         let single = (self.columns.iter())
-            .filter(|column| column.is(Tag::Unique) || column.is(Tag::PrimaryKey))
+            .filter(|column| column.is_unique())
             .map(|unique| vec![unique.column.name]);
         let name = |part: &Part| match part.key {
             Term::Column(column) => Some(column.name),
@@ -296,12 +299,10 @@ impl Table {
 
     /// The keys of each of its indexes, those that constraints make included.
     pub(super) fn index_keys(&self) -> Vec<Vec<Term>> {
-        let is_unique =
-            |definition: &&Definition| definition.is(Tag::Unique) || definition.is(Tag::PrimaryKey);
         let mut keys: Vec<_> = self
             .columns
             .iter()
-            .filter(is_unique)
+            .filter(|column| column.is_unique())
             .map(|unique| vec![Term::Column(unique.column)])
             .collect();
         keys.extend(self.constraints.iter().chain(&self.indexes).map(|index| {

@@ -67,7 +67,7 @@ mod tests {
     use crate::sql::Dialect;
 
     #[test]
-    fn a_rare_feature_comes_in_two_places_of_one_case_more_often_than_by_chance() {
+    fn a_rare_feature_comes_in_three_places_of_one_case_more_often_than_by_chance() {
         let templates = Templates::of(Dialect::Sqlite);
         let grammar = Grammar::new(Dialect::Sqlite, &templates.all);
         let meetings = |swarm: &dyn Fn(&mut Dice) -> Swarm| {
